@@ -1,0 +1,13 @@
+"""Errors that a user can act on. The command prints them with no traceback."""
+
+
+class WattprintError(ValueError):
+    """Something the user gave cannot be used. The message says what, where and why."""
+
+
+class InputError(WattprintError):
+    """Data cannot be read, or does not suit the job."""
+
+
+class ModelError(WattprintError):
+    """A model is missing, damaged, or of the wrong kind."""
