@@ -1,0 +1,1 @@
+"""Functions on arrays: cycles, switching events, V-I images, features, grids and windows."""

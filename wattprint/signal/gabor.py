@@ -1,0 +1,56 @@
+"""Texture features of an image, from a bank of two-dimensional Gabor wavelets."""
+
+from functools import cache
+
+import numpy as np
+
+ORIENTATIONS = 8
+BANDWIDTH = np.pi
+"""The envelope's standard deviation, in radians of the wave."""
+_BATCH = 64
+
+
+def gabor_features(images: np.ndarray, scales: int = 3, grid: int = 4) -> np.ndarray:
+    """The magnitude of each DC-free wavelet's response, on a coarse grid.
+
+    Wave numbers start at π/2 radians a pixel and fall by √2 a scale, in eight orientations. The
+    image is zero beyond its edges.
+
+    Parameters
+    ----------
+    images : (n, channels, size, size) array
+
+    Returns
+    -------
+    (n, channels * scales * 8 * grid * grid) float32 array
+    """
+    count, channels, size, _ = images.shape
+    waves, envelopes = _bank(size, scales, grid)
+    planes = np.asarray(images, np.float32).reshape(-1, size, size)
+    features = np.empty((len(planes), scales, ORIENTATIONS, grid, grid), np.float32)
+    for first in range(0, len(planes), _BATCH):
+        batch = planes[first : first + _BATCH]
+        response = _filter(batch, *waves).reshape(-1, *features.shape[1:])
+        steady = _filter(batch, envelopes, envelopes)[:, :, None]
+        features[first : first + _BATCH] = np.abs(response - np.exp(-(BANDWIDTH**2) / 2) * steady)
+    return features.reshape(count, channels * scales * ORIENTATIONS * grid * grid)
+
+
+def _filter(planes: np.ndarray, down: np.ndarray, across: np.ndarray) -> np.ndarray:
+    """(planes, filters, grid, grid). A round envelope lets rows and columns be filtered apart."""
+    filters, grid, size = down.shape
+    rows = down.reshape(-1, size) @ planes
+    return rows.reshape(len(planes), filters, grid, size) @ across.transpose(0, 2, 1)
+
+
+@cache
+def _bank(size: int, scales: int, grid: int) -> tuple[np.ndarray, np.ndarray]:
+    """The wavelets' factors down and across, (2, filters, grid, size), and their envelopes'."""
+    centres = (np.arange(grid) + 0.5) * size / grid - 0.5
+    offsets = np.arange(size) - centres[:, None]
+    numbers = (np.pi / 2 / np.sqrt(2) ** np.arange(scales))[:, None, None]
+    envelopes = numbers / BANDWIDTH * np.exp(-((numbers * offsets / BANDWIDTH) ** 2) / 2)
+    angles = np.pi * np.arange(ORIENTATIONS) / ORIENTATIONS
+    along = np.stack([np.sin(angles), np.cos(angles)])[:, None, :, None, None]
+    waves = envelopes[:, None] * np.exp(1j * numbers[:, None] * along * offsets)
+    return waves.reshape(2, -1, grid, size).astype(np.complex64), envelopes.astype(np.float32)

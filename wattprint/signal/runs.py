@@ -1,0 +1,16 @@
+"""Unbroken stretches of a series."""
+
+import numpy as np
+
+
+def consecutive_runs(index: np.ndarray) -> np.ndarray:
+    """(runs, 2): the start and stop positions of each stretch where ``index`` rises by one."""
+    if not len(index):
+        return np.empty((0, 2), np.int64)
+    breaks = np.flatnonzero(np.diff(index) != 1) + 1
+    return np.column_stack([np.append(0, breaks), np.append(breaks, len(index))])
+
+
+def true_runs(mask: np.ndarray) -> np.ndarray:
+    """(runs, 2): the start and stop positions of each stretch where ``mask`` holds."""
+    return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)

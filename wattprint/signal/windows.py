@@ -1,0 +1,163 @@
+"""Event-time windows with context on both sides.
+
+A block is *cut* into a piece for each window that needs some of it, and a window is *joined* from
+its pieces, whatever their order. Windows are counted from the epoch, so they are the same however
+the input was divided.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from wattprint.schemas import PowerReadings, PowerSeries, Span, Waveform
+from wattprint.schemas.records import DAY_S, SECOND_NS, sample_at
+from wattprint.signal.events import MARGIN_AFTER_S, MARGIN_BEFORE_S, TILE_S
+from wattprint.signal.grid import to_grid
+
+Block = TypeVar("Block", PowerReadings, Waveform)
+Window = TypeVar("Window", PowerSeries, Waveform)
+
+
+@dataclass(frozen=True)
+class Windowing(Generic[Block, Window]):
+    length_s: int
+    before_s: int
+    after_s: int
+
+    def span(self, number: int) -> Span:
+        return Span(number * self.length_s * SECOND_NS, (number + 1) * self.length_s * SECOND_NS)
+
+    def reach(self, number: int) -> Span:
+        """A window's span with its context."""
+        start_ns, stop_ns = self.span(number)
+        return Span(start_ns - self.before_s * SECOND_NS, stop_ns + self.after_s * SECOND_NS)
+
+    def needing(self, time_ns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The first and the last window that needs each time."""
+        seconds = time_ns // SECOND_NS
+        return (seconds - self.after_s) // self.length_s, (seconds + self.before_s) // self.length_s
+
+    def owns(self, block: Block, number: int) -> bool:
+        span = block.span
+        return span is None or span.start_ns <= self.span(number).start_ns < span.stop_ns
+
+    def cut(self, block: Block) -> Iterator[tuple[int, Block]]:
+        raise NotImplementedError
+
+    def join(self, number: int, pieces: Iterable[Block]) -> Iterator[Window]:
+        raise NotImplementedError
+
+    def windows(self, block: Block) -> Iterator[Window]:
+        """The windows of a block that already holds all that they need."""
+        for number, piece in self.cut(block):
+            yield from self.join(number, [piece])
+
+
+@dataclass(frozen=True)
+class PowerWindowing(Windowing[PowerReadings, PowerSeries]):
+    interval_s: int
+
+    @classmethod
+    def of(cls, interval_s: int, context: int, length_s: int = DAY_S) -> "PowerWindowing":
+        """Windows with ``context`` intervals on each side."""
+        if length_s <= 0 or length_s % interval_s:
+            raise ValueError(f"a window must be a multiple of the {interval_s} s interval")
+        return cls(length_s, context * interval_s, context * interval_s, interval_s)
+
+    def spread(self, time_ns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Pair each reading with each window that needs it. Returns rows and window numbers."""
+        first, last = self.needing(time_ns)
+        extra = last - first
+        rows = [np.flatnonzero(extra >= step) for step in range(extra.max(initial=0) + 1)]
+        numbers = [first[some] + step for step, some in enumerate(rows)]
+        return np.concatenate(rows[::-1]), np.concatenate(numbers[::-1])
+
+    def cut(self, block: PowerReadings) -> Iterator[tuple[int, PowerReadings]]:
+        time_ns, mains = block.time_ns, block.mains
+        if (time_ns[1:] < time_ns[:-1]).any():
+            order = np.argsort(time_ns, kind="stable")
+            time_ns, mains = time_ns[order], mains[order]
+        numbers = np.unique(time_ns // (self.length_s * SECOND_NS))
+        around = np.arange(-self.after_s // self.length_s, 1 - (-self.before_s // self.length_s))
+        for number in np.unique(numbers[:, None] + around).tolist():
+            start, stop = np.searchsorted(time_ns, self.reach(number))
+            if stop > start and self.owns(block, number):
+                yield number, PowerReadings(block.meter, time_ns[start:stop], mains[start:stop])
+
+    def join(self, number: int, pieces: Iterable[PowerReadings]) -> Iterator[PowerSeries]:
+        pieces = list(pieces)
+        index, mains = to_grid(
+            np.concatenate([piece.time_ns for piece in pieces]),
+            np.concatenate([piece.mains for piece in pieces]),
+            self.interval_s,
+        )
+        span = self.span(number)
+        window = PowerSeries(pieces[0].meter, self.interval_s, index, mains, span=span)
+        if span.holds(window.time_ns).any():
+            yield window
+
+
+@dataclass(frozen=True)
+class WaveformWindowing(Windowing[Waveform, Waveform]):
+    length_s: int = 60
+    before_s: int = MARGIN_BEFORE_S
+    after_s: int = MARGIN_AFTER_S
+
+    def __post_init__(self) -> None:
+        if self.length_s <= 0 or self.length_s % TILE_S:
+            raise ValueError(f"a window must be a multiple of {TILE_S} s")
+
+    def cut(self, block: Waveform) -> Iterator[tuple[int, Waveform]]:
+        first, last = self.needing(np.array([block.start_ns, block.stop_ns]))
+        for number in range(int(first[0]), int(last[1]) + 2):
+            if self.owns(block, number) and len(piece := _within(block, self.reach(number))):
+                yield number, piece
+
+    def join(self, number: int, pieces: Iterable[Waveform]) -> Iterator[Waveform]:
+        pieces, span = list(pieces), self.span(number)
+        for rate in sorted({piece.sample_rate for piece in pieces}):
+            alike = [piece for piece in pieces if piece.sample_rate == rate]
+            if any(len(_within(piece, span)) for piece in alike):
+                yield replace(_splice(alike), span=span)
+
+
+class WaveformGatherer:
+    """Joins one recording's windows as its blocks come in, in order of time, so that no more than
+    a window's worth of samples is held."""
+
+    def __init__(self, windowing: WaveformWindowing) -> None:
+        self.windowing = windowing
+        self.waiting: dict[int, list[Waveform]] = {}
+
+    def add(self, block: Waveform) -> Iterator[Waveform]:
+        for number, piece in self.windowing.cut(block):
+            self.waiting.setdefault(number, []).append(piece)
+        return self.flush(block.stop_ns)
+
+    def flush(self, before_ns: float = np.inf) -> Iterator[Waveform]:
+        for number in sorted(self.waiting):
+            if self.windowing.reach(number).stop_ns < before_ns:
+                yield from self.windowing.join(number, self.waiting.pop(number))
+
+
+def _within(block: Waveform, span: Span) -> Waveform:
+    first = block.first_sample
+    return block.take(*(sample_at(time_ns, block.sample_rate) - first for time_ns in span))
+
+
+def _splice(pieces: list[Waveform]) -> Waveform:
+    """One block from several, NaN between them. Where they overlap, the larger value stands,
+    so that repeats and their order make no difference."""
+    if len(pieces) == 1:
+        return pieces[0]
+    head = min(pieces, key=lambda piece: piece.start_ns)
+    offsets = [piece.first_sample - head.first_sample for piece in pieces]
+    length = max(offset + len(piece) for offset, piece in zip(offsets, pieces, strict=True))
+    voltage, current = np.full((2, length), np.nan, np.float32)
+    for offset, piece in zip(offsets, pieces, strict=True):
+        rows = slice(offset, offset + len(piece))
+        np.fmax(voltage[rows], piece.voltage, out=voltage[rows])
+        np.fmax(current[rows], piece.current, out=current[rows])
+    return replace(head, voltage=voltage, current=current)
