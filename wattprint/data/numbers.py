@@ -1,0 +1,47 @@
+"""Numbers as people and spreadsheets write them."""
+
+import re
+from collections.abc import Iterable
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+_PLAIN = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
+_GROUPED = r"^[+-]?[1-9]\d{{0,2}}([{0} '\x{{a0}}\x{{202f}}]\d{{3}})+([{1}]\d*)?$"
+_MISSING = ["", "nan", "na", "n/a", "#n/a", "null", "none", "-", "--", "unknown", "unavailable"]
+_EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_DECIMAL = re.compile(r"[+-]?(?:\d*|\d{1,3}(?:[., '\xa0\u202f]\d{3})+)([.,])\d+(?:[eE][+-]?\d+)?")
+
+
+def decimal_mark(cells: Iterable[str]) -> str:
+    """The decimal mark that most of these cells use.
+
+    Raises ValueError, with the cell, if ``1,234`` could be read both ways.
+    """
+    votes, doubtful = {".": 0, ",": 0}, None
+    for cell in map(str.strip, cells):
+        if _EITHER_WAY.fullmatch(cell):
+            doubtful = doubtful or (cell if "," in cell else None)
+        elif (match := _DECIMAL.fullmatch(cell)) and cell.count(match[1]) == 1:
+            votes[match[1]] += 1
+    if doubtful and not any(votes.values()):
+        raise ValueError(doubtful)
+    return "," if votes[","] > votes["."] else "."
+
+
+def to_numbers(column: pa.Array, decimal: str = ".") -> tuple[np.ndarray, np.ndarray]:
+    """A column's values, NaN where missing or unreadable, and which of them are unreadable."""
+    if not pa.types.is_string(column.type):
+        values = column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+        return values, np.zeros(len(values), bool)
+    text = pc.replace_substring(pc.utf8_trim_whitespace(column.fill_null("")), "−", "-")
+    missing = pc.is_in(pc.utf8_lower(text), pa.array(_MISSING)).to_numpy(zero_copy_only=False)
+    group = "," if decimal == "." else "."
+    grouped = pc.match_substring_regex(text, _GROUPED.format(group, decimal))
+    if pc.any(grouped).as_py():
+        text = pc.if_else(grouped, pc.replace_substring_regex(text, rf"[^\d{decimal}-]", ""), text)
+    text = pc.replace_substring(text, decimal, ".")
+    numbers = pc.if_else(pc.match_substring_regex(text, _PLAIN), text, None).cast(pa.float64())
+    values = numbers.to_numpy(zero_copy_only=False)
+    return values, np.isnan(values) & ~missing

@@ -1,0 +1,62 @@
+"""A ``recordings.csv``: a list of waveform files with their labels and scales."""
+
+import glob
+import posixpath
+
+import numpy as np
+import pyarrow as pa
+
+from wattprint.data.archives import absent_note
+from wattprint.data.sources import Dataset, Recording
+from wattprint.data.tables import Table, column_keys
+from wattprint.schemas import InputError
+from wattprint.schemas.storage import absolute
+
+_TEXT = ("file", "appliance", "group")
+_NUMBERS = ("sample_rate", "voltage_scale", "current_scale")
+
+
+def read_recording_list(table: Table) -> Dataset:
+    """The listed recordings. Each one's meter is its ``file`` as listed, or its whole path."""
+    keys = column_keys(table.columns)
+    positions = {key: keys.index(key) for key in _TEXT + _NUMBERS if key in keys}
+    recordings, absent = [], []
+    for rows in table.blocks(positions, dict.fromkeys(positions, pa.string())):
+        text = {key: rows.names(key) for key in _TEXT if key in positions}
+        numbers = {key: rows.numbers(key, required=False) for key in _NUMBERS if key in positions}
+        rows.refuse(np.array([not name for name in text["file"][0]])[text["file"][1]], "no file")
+        for key, values in numbers.items():
+            rows.refuse(values == 0, f"{key} is zero")
+        for reject in rows.rejects():
+            raise InputError(f"{reject} ({reject.input[:80]!r})")
+        for row in np.flatnonzero(rows.good):
+            cells = {key: names[codes[row]] for key, (names, codes) in text.items()}
+            given = {key: float(v[row]) for key, v in numbers.items() if not np.isnan(v[row])}
+            file = cells["file"].replace("\\", "/")
+            path = _resolve(file, posixpath.dirname(table.path))
+            size = table.storage.match(glob.escape(path)).get(path)
+            if size is None:
+                absent.append(file)
+                continue
+            recordings.append(
+                Recording(
+                    path,
+                    size,
+                    meter=posixpath.normpath(file),
+                    appliance=cells.get("appliance") or None,
+                    group=cells.get("group") or None,
+                    sample_rate=given.get("sample_rate"),
+                    voltage_scale=given.get("voltage_scale", 1.0),
+                    current_scale=given.get("current_scale", 1.0),
+                )
+            )
+    example = f", such as {absent[0]}" if absent else ""
+    notes = absent_note(table.path, len(absent), len(absent) + len(recordings), example)
+    return Dataset(recordings=recordings, notes=notes)
+
+
+def _resolve(file: str, folder: str) -> str:
+    if "://" in file:
+        return file
+    scheme, mark, rest = folder.rpartition("://")
+    return absolute(scheme + mark + posixpath.normpath(posixpath.join(rest, file)))

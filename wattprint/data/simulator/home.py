@@ -1,0 +1,107 @@
+"""A simulated home, seen as power readings or as waveforms, with the truth."""
+
+import zlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from wattprint.data.simulator.habits import DAY, HOUR, MINUTE, Spell, spells
+from wattprint.data.simulator.loads import TYPICAL, Load
+from wattprint.schemas import PowerSeries, Waveform
+
+_START_S = 1_704_067_200  # 2024-01-01, UTC
+_SUPPLY_OHMS = 0.1
+
+
+class Use(NamedTuple):
+    """An appliance is on between two times, in seconds from the start of a recording."""
+
+    appliance: str
+    on_s: float
+    off_s: float
+
+
+@dataclass(frozen=True)
+class Home:
+    """The seed decides each appliance's size and habits, and all noise."""
+
+    seed: int = 0
+    volts: float = 230.0
+    frequency_hz: float = 50.0
+
+    @property
+    def meter(self) -> str:
+        return f"simulated_home_{self.seed}"
+
+    @property
+    def loads(self) -> dict[str, Load]:
+        rng = self._rng("loads")
+        return {
+            name: replace(
+                load,
+                watts=load.watts * rng.uniform(0.88, 1.12),
+                angle=load.angle * rng.uniform(0.92, 1.08),
+            )
+            for name, load in TYPICAL.items()
+        }
+
+    def power(self, days: int, interval_s: int = 60) -> PowerSeries:
+        """Mains and each appliance. Mains also holds a standing load, unlisted uses and noise."""
+        edges = np.arange(0, days * DAY + 1, interval_s)
+        appliances = {
+            name: load.watts * _means(spells(name, days, self._rng(name)), edges)
+            for name, load in self.loads.items()
+        }
+        rng = self._rng("rest")
+        starts = np.arange(0, days * DAY, 4 * HOUR) + rng.uniform(0, 3 * HOUR, 6 * days)
+        unlisted = [(s, rng.uniform(2, 50) * MINUTE, rng.lognormal(4.2, 0.8)) for s in starts]
+        rest = rng.uniform(50, 110) + _means(unlisted, edges) + rng.normal(0, 2, len(edges) - 1)
+        index = (_START_S + edges[:-1]) // interval_s
+        return PowerSeries(
+            self.meter, interval_s, index, rest + sum(appliances.values()), appliances
+        )
+
+    def busy_spell(self, seconds: float, take: int = 0) -> list[Use]:
+        """A schedule in which something switches every few seconds, with up to four loads on."""
+        rng, names = self._rng(f"schedule {take}"), list(TYPICAL)
+        running: dict[str, float] = {}
+        uses, time = [], 1.5
+        while time < seconds - 2:
+            name = str(rng.choice(list(running) if len(running) == 4 else names))
+            if name in running:
+                uses.append(Use(name, running.pop(name), time))
+            else:
+                running[name] = time
+            time += rng.uniform(2.5, 5)
+        return uses + [Use(name, on_s, np.inf) for name, on_s in running.items()]
+
+    def waveform(
+        self, uses: Sequence[Use], seconds: float, sample_rate: float = 6400, take: int = 0
+    ) -> Waveform:
+        """What the meter samples. Each ``take`` has its own noise, phase and supply level."""
+        rng, loads = self._rng(f"waveform {take}"), self.loads
+        time = np.arange(round(seconds * sample_rate)) / sample_rate
+        drift_hz = 0.04 * np.sin(2 * np.pi * time / 40 + rng.uniform(0, 2 * np.pi))
+        phase = 2 * np.pi * (np.cumsum(self.frequency_hz + drift_hz) / sample_rate + rng.random())
+        current = np.zeros(len(time))
+        for use in uses:
+            on = slice(*np.searchsorted(time, [use.on_s, use.off_s]))
+            current[on] += loads[use.appliance].current(phase[on], time[on] - use.on_s, self.volts)
+        level = rng.uniform(0.98, 1.02)
+        supply = np.sqrt(2) * self.volts * level * (np.sin(phase) + 0.015 * np.sin(3 * phase))
+        voltage = supply - _SUPPLY_OHMS * current + rng.normal(0, 0.3, len(time))
+        current = level * current + rng.normal(0, 0.01, len(time))
+        return Waveform(self.meter, sample_rate, voltage, current)
+
+    def _rng(self, purpose: str) -> np.random.Generator:
+        return np.random.default_rng([self.seed, zlib.crc32(purpose.encode())])
+
+
+def _means(some: Iterable[Spell], edges: np.ndarray) -> np.ndarray:
+    """The exact mean of the spells between each pair of edges."""
+    start, length, level = np.array([(-1.0, 0.0, 0.0), *some]).T
+    times = np.column_stack([start, start + length]).ravel()
+    energy = np.cumsum(np.column_stack([0 * level, length * level]))
+    return np.diff(np.interp(edges, times, energy)) / np.diff(edges)

@@ -1,0 +1,57 @@
+"""What a set of paths turns out to hold."""
+
+from dataclasses import dataclass, field
+
+from wattprint.schemas import InputError, Span
+from wattprint.schemas.records import Kind
+
+MAINS = "mains"
+
+
+@dataclass(frozen=True)
+class PowerFile:
+    """A table of power, or one channel of a REDD or UK-DALE house."""
+
+    path: str
+    size: int
+    meter: str
+    """Unless the table has a ``meter`` column."""
+    channel: str | None = None
+    """``mains`` or an appliance, for a channel."""
+    leg: int = 0
+    """Which of the ``legs`` channels that add up to the mains this is."""
+    legs: int = 1
+
+
+@dataclass(frozen=True)
+class Recording:
+    """A file of voltage and current."""
+
+    path: str
+    size: int
+    meter: str
+    appliance: str | None = None
+    group: str | None = None
+    sample_rate: float | None = None
+    voltage_scale: float = 1.0
+    current_scale: float = 1.0
+    plaid: bool = False
+    """Headerless, with the current first."""
+    part: Span | None = None
+    """The part to read, of a long audio file."""
+
+
+@dataclass
+class Dataset:
+    power: list[PowerFile] = field(default_factory=list)
+    recordings: list[Recording] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    """What the user should know, such as listed files that are absent."""
+
+    def only_kind(self) -> Kind:
+        if self.power and self.recordings:
+            raise InputError(
+                f"{self.power[0].path} holds power and {self.recordings[0].path} waveforms; "
+                "a model is for one kind, so give them apart"
+            )
+        return "power" if self.power else "waveform"
