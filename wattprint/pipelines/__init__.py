@@ -1,0 +1,5 @@
+"""Whole jobs, from files to results."""
+
+from wattprint.pipelines.backfill import Summary, backfill
+
+__all__ = ["Summary", "backfill"]

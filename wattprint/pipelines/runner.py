@@ -1,0 +1,125 @@
+"""Running a graph over a list of tasks, here or on a cluster.
+
+A cluster gets one pipeline with all tasks. Locally, the tasks are run in batches, each as a
+pipeline of its own on Beam's in-process runner, in a process for each core. Beam's own local modes
+would download Prism, or open unauthenticated ports on every interface, and they deal out tasks
+once, whatever their size.
+"""
+
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any, Protocol, Self
+
+import apache_beam as beam
+import loky
+from apache_beam.io.filesystems import FileSystems
+from apache_beam.options import pipeline_options
+from apache_beam.options.pipeline_options import DirectOptions, PipelineOptions, StandardOptions
+from apache_beam.runners.portability.fn_api_runner import FnApiRunner
+
+from wattprint.pipelines.workers import Workers
+from wattprint.schemas import WattprintError
+from wattprint.transforms.files import WriteManifest, read_manifests
+
+Graph = Callable[[beam.PCollection], beam.PCollection]
+"""From tasks to small records of what was done."""
+Progress = Callable[[str, int, int], None]
+"""Told a step's name, and how many of how many batches are done."""
+
+_LOCAL = ("direct", "fnapi", "switchingdirect")
+_BATCHES_PER_WORKER = 4
+
+
+class Task(Protocol):
+    @property
+    def size(self) -> int: ...
+
+
+class Runner:
+    def __init__(self, beam_args: Sequence[str], progress: Progress) -> None:
+        self.flags, self.progress = list(beam_args), progress
+        options = PipelineOptions(self.flags)
+        FileSystems.set_options(options)
+        name = options.view_as(StandardOptions).runner or "direct"
+        direct = options.view_as(DirectOptions)
+        self.in_process = name.lower().removesuffix("runner") in _LOCAL
+        self.batched = self.in_process and direct.direct_running_mode == "in_memory"
+        if not self.in_process:
+            try:
+                beam.runners.create_runner(name)
+            except (ValueError, ImportError) as error:
+                raise WattprintError(f"--runner: {error}") from None
+        chosen = any(flag.startswith("--direct_num_workers") for flag in self.flags)
+        count = (chosen and direct.direct_num_workers) or loky.cpu_count()
+        self.workers = Workers(count, preload="wattprint.pipelines.graphs")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.workers.__exit__()
+
+    def batch_size(self, total: int, least: int, most: int) -> int:
+        """A size that gives each worker a few batches."""
+        return min(max(total // (_BATCHES_PER_WORKER * self.workers.count) + 1, least), most)
+
+    def run(
+        self,
+        step: str,
+        graph: Graph,
+        tasks: Sequence[Task],
+        batch_size: int,
+        folder: str,
+        record: Any,
+    ) -> list[Any]:
+        """Run the graph over the tasks, and return its records, by way of ``folder``."""
+        folder = f"{folder}/{uuid.uuid4().hex}"
+        batches = list(_batches(tasks, batch_size)) if self.batched else [list(tasks)]
+        flags = [*self.flags, "--direct_num_workers=1"] if self.batched else self.flags
+        jobs = [
+            partial(_run_pipeline, graph, batch, f"{folder}/{k:08}", flags, self.in_process)
+            for k, batch in enumerate(batches)
+        ]
+        done = iter(range(1, len(jobs) + 1))
+        self.progress(step, 0, len(jobs))
+        self.workers.run(jobs, lambda: self.progress(step, next(done), len(jobs)))
+        return read_manifests(folder, record)
+
+
+def split_beam_args(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
+    """Beam's options with their values, and the arguments that Beam does not know."""
+    parser = pipeline_options._BeamArgumentParser(
+        add_help=False, allow_abbrev=False, conflict_handler="resolve", prog="wattprint backfill"
+    )
+    for options in PipelineOptions.__subclasses__():
+        options._add_argparse_args(parser)
+    parser.usage = "wattprint backfill DATA... [OPTIONS] [BEAM OPTIONS]"
+    others = parser.parse_known_args(arguments)[1]
+    known = list(arguments)
+    for other in others:
+        known.remove(other)
+    return known, others
+
+
+def _batches(tasks: Sequence[Task], size: int) -> Iterator[list[Task]]:
+    batch: list[Task] = []
+    held = 0
+    for task in tasks:
+        if batch and held + task.size > size:
+            yield batch
+            batch, held = [], 0
+        batch.append(task)
+        held += task.size
+    yield batch
+
+
+def _run_pipeline(
+    graph: Graph, tasks: list[Any], manifest: str, flags: list[str], in_process: bool
+) -> None:
+    pipeline = beam.Pipeline(FnApiRunner() if in_process else None, PipelineOptions(flags))
+    graph(pipeline | beam.Create(tasks)) | WriteManifest(manifest)
+    result = pipeline.run()
+    result.wait_until_finish()
+    if result.state != beam.runners.PipelineState.DONE:
+        raise WattprintError(f"the job ended as {result.state}; see the runner's log")

@@ -1,0 +1,89 @@
+"""Sharing jobs between this process and one more for each further core."""
+
+import importlib
+import signal
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Self
+
+import loky
+from threadpoolctl import threadpool_limits
+
+Job = Callable[[], None]
+
+# Helpers take a second or two to start, which short work should not pay for.
+_PATIENCE_S = 0.2
+_ONE_THREAD = dict.fromkeys(["OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
+# A helper whose parent was killed ends after idling this long.
+_IDLE_S = 30
+
+
+class Workers:
+    """This process starts on the jobs at once, and helpers join in as they come up."""
+
+    def __init__(self, count: int, preload: str) -> None:
+        self.count, self.preload = count, preload
+        self.helpers: dict[int, loky.ProcessPoolExecutor] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for helper in list(self.helpers.values()):
+            helper.shutdown(kill_workers=True)
+        self.helpers.clear()
+
+    def run(self, jobs: Iterable[Job], on_done: Callable[[], None]) -> None:
+        """Run picklable jobs in any order. The first to fail ends the rest."""
+        waiting, all_taken = deque(jobs), threading.Event()
+
+        def work(run: Callable[[Job], None]) -> None:
+            try:
+                while job := _next(waiting):
+                    run(job)
+                    on_done()
+            finally:
+                waiting.clear()
+                all_taken.set()
+
+        def help_with(lane: int) -> None:
+            if lane not in self.helpers:
+                if all_taken.wait(_PATIENCE_S) or len(waiting) < lane:
+                    return
+                self.helpers[lane] = loky.ProcessPoolExecutor(
+                    1, timeout=_IDLE_S, initializer=_leave_interrupts_to_parent, env=_ONE_THREAD
+                )
+            helper = self.helpers[lane]
+            ready = helper.submit(_import, self.preload)
+            while not ready.done():
+                if all_taken.wait(0.02):
+                    return
+            work(lambda job: helper.submit(job).result())
+
+        lanes = range(1, min(self.count, len(waiting)))
+        with ThreadPoolExecutor(len(lanes) + 1) as threads, threadpool_limits(1, "blas"):
+            helping = [threads.submit(help_with, lane) for lane in lanes]
+            try:
+                work(lambda job: job())
+                for lane in helping:
+                    lane.result()
+            except BaseException:
+                self.__exit__()
+                raise
+
+
+def _next(waiting: deque[Job]) -> Job | None:
+    try:
+        return waiting.popleft()
+    except IndexError:
+        return None
+
+
+def _import(module: str) -> None:
+    importlib.import_module(module)
+
+
+def _leave_interrupts_to_parent() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)

@@ -1,0 +1,30 @@
+"""The Beam transforms.
+
+    waveforms | WindowWaveforms() | ExtractCycles()
+              | EncodeTrajectories(model) | ExtractFeatures(model) | ClassifyAppliances(model)
+
+    readings | WindowPower(model) | Disaggregate(model)
+
+A ``model`` is a fitted estimator, or the path of a model folder that the workers can reach.
+"""
+
+from wattprint.transforms.power import Disaggregate, WindowPower
+from wattprint.transforms.sources import ReadRecordings
+from wattprint.transforms.waveforms import (
+    ClassifyAppliances,
+    EncodeTrajectories,
+    ExtractCycles,
+    ExtractFeatures,
+    WindowWaveforms,
+)
+
+__all__ = [
+    "ClassifyAppliances",
+    "Disaggregate",
+    "EncodeTrajectories",
+    "ExtractCycles",
+    "ExtractFeatures",
+    "ReadRecordings",
+    "WindowPower",
+    "WindowWaveforms",
+]

@@ -1,0 +1,60 @@
+"""The power branch: readings, windows, estimates."""
+
+from dataclasses import dataclass, replace
+
+import apache_beam as beam
+
+from wattprint.models import Disaggregator
+from wattprint.schemas import ModelError, PowerSeries
+from wattprint.schemas.records import DAY_S, OTHER
+from wattprint.signal.windows import PowerWindowing
+from wattprint.transforms.base import Transform, count
+from wattprint.transforms.shared_model import Folder, SharedModel
+from wattprint.transforms.windows import GatherWindows
+
+
+@dataclass(eq=False)
+class WindowPower(Transform):
+    """``PowerReadings`` in any order and cut, to ``PowerSeries`` windows on the model's grid.
+
+    Set ``gathered`` if each block holds all of its meter's readings in and around its span, or all
+    that there are. That saves the shuffle. The window's length does not change the estimates.
+    """
+
+    model: Disaggregator | Folder
+    window_s: int = DAY_S
+    gathered: bool = False
+
+    def expand(self, readings: beam.PCollection) -> beam.PCollection:
+        model = SharedModel(self.model, Disaggregator).get()
+        windowing = PowerWindowing.of(model.interval_s, model.context, self.window_s)
+        return readings | GatherWindows(windowing, self.gathered)
+
+
+@dataclass(eq=False)
+class Disaggregate(Transform):
+    """Windows to ``PowerSeries`` whose appliances, with ``other``, sum to mains."""
+
+    model: Disaggregator | Folder
+
+    def expand(self, windows: beam.PCollection) -> beam.PCollection:
+        return windows | beam.Map(_disaggregate, SharedModel(self.model, Disaggregator))
+
+
+def disaggregate(window: PowerSeries, model: Disaggregator) -> PowerSeries:
+    """The estimates for the intervals that a window answers for."""
+    if window.interval_s != model.interval_s:
+        raise ModelError(
+            f"the model is for intervals of {model.interval_s} s, not {window.interval_s} s"
+        )
+    own = window.span.holds(window.time_ns) if window.span else slice(None)
+    series, watts = window.take(own), model.predict(window.mains, window.index)[own].round(3)
+    estimates = dict(zip(model.appliances_, watts.T, strict=True))
+    estimates[OTHER] = series.mains - watts.sum(axis=1) + estimates.get(OTHER, 0)
+    return replace(series, appliances=estimates)
+
+
+def _disaggregate(window: PowerSeries, model: SharedModel) -> PowerSeries:
+    estimates = disaggregate(window, model.get())
+    count("intervals", len(estimates.index))
+    return estimates

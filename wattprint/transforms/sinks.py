@@ -1,0 +1,146 @@
+"""Writing results as Parquet files in a staging folder, from where a run publishes them."""
+
+import hashlib
+import uuid
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+import apache_beam as beam
+import msgspec
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from wattprint.schemas import Events, PowerSeries, Reject
+from wattprint.schemas.records import DAY_NS, SECOND_NS
+from wattprint.schemas.results import (
+    FORMAT_VERSION,
+    VERSION_KEY,
+    events_table,
+    power_table,
+    rejects_table,
+)
+from wattprint.signal.runs import consecutive_runs
+from wattprint.transforms.base import Transform
+from wattprint.transforms.files import STORAGE
+
+_HELD_ROWS = 1 << 20
+_HELD_REJECTS = 50_000
+
+Coverage = dict[str, list[tuple[int, int]]]
+"""For each meter, the spans of time, in nanoseconds, for which a run has the answer."""
+
+
+class Receipt(msgspec.Struct, tag=True):
+    """What a bundle staged."""
+
+    files: dict[str, str] = msgspec.field(default_factory=dict)
+    """Each staged file, and its place under the output folder."""
+    covered: dict[str, Coverage] = msgspec.field(default_factory=dict)
+    """By result folder."""
+    energy_wh: dict[str, float] = msgspec.field(default_factory=dict)
+    events: dict[str, int] = msgspec.field(default_factory=dict)
+    rejects: int = 0
+    first_reject: Reject | None = None
+
+
+@dataclass(eq=False)
+class StageResults(Transform):
+    """Estimates, classified events or rejects, to files in ``folder``. Gives ``Receipt``s."""
+
+    folder: str
+
+    def expand(self, results: beam.PCollection) -> beam.PCollection:
+        return results | beam.ParDo(_StageFn(self.folder))
+
+
+def write_result(table: pa.Table, folder: str) -> str:
+    """Write a table under a new name that no glob for Parquet files finds."""
+    path = f"{folder}/{uuid.uuid4().hex}.part"
+    names = [name for name in table.column_names if name not in ("watts", "confidence")]
+    with (
+        STORAGE.create(path) as file,
+        pq.ParquetWriter(
+            file, table.schema, compression="zstd", use_dictionary=names, store_schema=False
+        ) as writer,
+    ):
+        writer.write_table(table.unify_dictionaries().combine_chunks())
+        writer.add_key_value_metadata({VERSION_KEY: str(FORMAT_VERSION)})
+    return path
+
+
+def partition(result: str, day: int) -> str:
+    return f"{result}/date={np.datetime64(day, 'D')}"
+
+
+class _StageFn(beam.DoFn):
+    def __init__(self, folder: str) -> None:
+        self.folder = folder
+
+    def start_bundle(self) -> None:
+        self.receipt = Receipt()
+        self.tables: dict[str, list[pa.Table]] = defaultdict(list)
+        self.rejects: list[Reject] = []
+        self.held = 0
+
+    def process(self, result: PowerSeries | Events | Reject) -> None:
+        receipt = self.receipt
+        if isinstance(result, Reject):
+            self.rejects.append(result)
+            self.held += len(result.input) // 32
+            receipt.rejects += 1
+            receipt.first_reject = receipt.first_reject or result
+        elif isinstance(result, Events):
+            self._cover("events", result.meter, [result.searched])
+            if len(result):
+                table = events_table(result)
+                self._add_rows("events", table)
+                for name in table["appliance"].to_pylist():
+                    receipt.events[name] = receipt.events.get(name, 0) + 1
+        else:
+            start, stop = consecutive_runs(result.index).T
+            spans = np.column_stack([result.index[start], result.index[stop - 1] + 1])
+            self._cover("power", result.meter, (spans * result.interval_s * SECOND_NS).tolist())
+            self._add_rows("power", power_table(result))
+            for name, watts in result.appliances.items():
+                energy_wh = float(watts.sum()) * result.interval_s / 3600
+                receipt.energy_wh[name] = receipt.energy_wh.get(name, 0) + energy_wh
+        if self.held >= _HELD_ROWS or len(self.rejects) >= _HELD_REJECTS:
+            self._flush()
+
+    def finish_bundle(self) -> Iterator[Any]:
+        self._flush()
+        yield beam.window.GlobalWindows.windowed_value(self.receipt)
+
+    def _cover(self, result: str, meter: str, spans: list[Any]) -> None:
+        covered = self.receipt.covered.setdefault(result, {}).setdefault(meter, [])
+        for start, stop in spans:
+            if covered and covered[-1][1] == start:
+                start = covered.pop()[0]
+            covered.append((start, stop))
+
+    def _add_rows(self, result: str, table: pa.Table) -> None:
+        days = table["time"].cast(pa.int64()).to_numpy() // (DAY_NS // 1000)
+        for day in range(days[0], days[-1] + 1):
+            start, stop = np.searchsorted(days, [day, day + 1])
+            if stop > start:
+                self.tables[partition(result, day)].append(table[start:stop])
+        self.held += len(table)
+
+    def _flush(self) -> None:
+        for place, tables in self.tables.items():
+            # Named after its rows, the file of a repeated run takes the old one's place at once.
+            ends = [(t["meter"][0].as_py(), t["time"][0].value, len(t)) for t in tables]
+            self._stage(pa.concat_tables(tables), place, ends)
+        if self.rejects:
+            today = f"rejects/date={datetime.now(UTC).date()}"
+            self._stage(rejects_table(self.rejects), today, self.rejects)
+        self.tables.clear()
+        self.rejects, self.held = [], 0
+
+    def _stage(self, table: pa.Table, place: str, identity: object) -> None:
+        name = hashlib.sha256(repr(identity).encode()).hexdigest()[:24]
+        self.receipt.files[write_result(table, self.folder)] = f"{place}/{name}.parquet"
