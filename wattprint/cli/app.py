@@ -1,0 +1,140 @@
+"""The commands and their options. Each imports its work only when run, so help is quick."""
+
+import contextlib
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+import wattprint
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+Data = Annotated[list[str], Argument(metavar="DATA...", help="Files, folders or globs.")]
+SampleRate = Annotated[
+    float | None, Option(metavar="HZ", help="For waveform tables with no time column.")
+]
+Timezone = Annotated[
+    str | None, Option(metavar="ZONE", help="For times with no zone: UTC, Europe/Berlin...")
+]
+DayFirst = Annotated[
+    bool | None, Option("--day-first/--month-first", help="For dates such as 01/02/2024.")
+]
+Interval = Annotated[
+    int | None,
+    Option(min=1, metavar="SECONDS", help="The grid for power. Default: 60, more for coarse data."),
+]
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        print(wattprint.__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, Option("--version", callback=_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Tells from one electricity meter which appliances switch, and how much each uses."""
+
+
+@app.command()
+def demo(
+    out: Annotated[Path, Option(metavar="DIR", help="For data, models and results.")] = Path(
+        "wattprint-demo"
+    ),
+) -> None:
+    """Simulate a home with a battery, train on it, and run both branches."""
+    with _plain_errors():
+        from wattprint.cli.demo import run_demo
+
+        run_demo(out)
+
+
+@app.command()
+def train(
+    data: Data,
+    out: Annotated[str, Option(metavar="MODEL", help="The model folder to write.")],
+    method: Annotated[
+        str | None, Option(metavar="M", help="bats for power, twin-svm for waveforms.")
+    ] = None,
+    interval: Interval = None,
+    sample_rate: SampleRate = None,
+    timezone: Timezone = None,
+    day_first: DayFirst = None,
+) -> None:
+    """Train a disaggregator on sub-metered power, or a classifier on labelled waveforms."""
+    with _plain_errors():
+        from wattprint.cli.learn import run_train
+        from wattprint.data import ReadOptions
+
+        run_train(data, out, method, interval, ReadOptions(sample_rate, timezone, day_first))
+
+
+@app.command(context_settings={"ignore_unknown_options": True})
+def backfill(
+    data: Data,
+    out: Annotated[str, Option(metavar="DIR", help="The folder for the results.")],
+    model: Annotated[
+        list[str] | None, Option("--model", metavar="MODEL", help="One for each kind of data.")
+    ] = None,
+    sample_rate: SampleRate = None,
+    timezone: Timezone = None,
+    day_first: DayFirst = None,
+) -> None:
+    """Run the pipeline over files. Beam's own options, such as --runner, pass through."""
+    with _plain_errors():
+        from wattprint.cli.backfill import run_backfill
+        from wattprint.data import ReadOptions
+
+        run_backfill(data, model or [], out, ReadOptions(sample_rate, timezone, day_first))
+
+
+@app.command()
+def evaluate(
+    data: Data,
+    model: Annotated[
+        str | None, Option("--model", metavar="MODEL", help="Score this model on all of DATA.")
+    ] = None,
+    method: Annotated[
+        list[str] | None,
+        Option(metavar="M", help="Train and score this method on a split of DATA. Repeatable."),
+    ] = None,
+    json: Annotated[bool, Option("--json", help="Print the scores as JSON.")] = False,
+    interval: Interval = None,
+    sample_rate: SampleRate = None,
+    timezone: Timezone = None,
+    day_first: DayFirst = None,
+) -> None:
+    """Score a model, or methods on a split in time or by group."""
+    if model and (method or interval):
+        raise typer.BadParameter("--model goes with neither --method nor --interval")
+    with _plain_errors():
+        from wattprint.cli.learn import run_evaluate
+        from wattprint.data import ReadOptions
+
+        options = ReadOptions(sample_rate, timezone, day_first)
+        run_evaluate(data, model, method or [], json, interval, options)
+
+
+@contextlib.contextmanager
+def _plain_errors() -> Iterator[None]:
+    from wattprint.cli.terminal import printable
+    from wattprint.schemas import WattprintError
+
+    try:
+        yield
+    except (WattprintError, OSError) as error:
+        print(f"error: {printable(str(error))}", file=sys.stderr)
+        raise typer.Exit(1) from None

@@ -1,0 +1,50 @@
+"""``backfill``."""
+
+from collections.abc import Sequence
+
+from wattprint.cli.terminal import note, progress, say, table
+from wattprint.data import ReadOptions
+from wattprint.pipelines import Summary, backfill
+from wattprint.pipelines.runner import split_beam_args
+from wattprint.schemas import WattprintError
+
+
+def run_backfill(
+    arguments: Sequence[str], models: Sequence[str], out: str, options: ReadOptions
+) -> None:
+    beam_args, paths = split_beam_args(arguments)
+    for path in paths:
+        if path.startswith("--"):
+            raise WattprintError(f"{path} is an option of neither wattprint nor Beam")
+    if not paths:
+        raise WattprintError("no DATA was given")
+    with progress() as tell:
+        summary = backfill(paths, models, out, options, beam_args, tell)
+    print_summary(summary, out)
+
+
+def print_summary(summary: Summary, out: str) -> None:
+    for text in summary.notes:
+        note(text)
+    if summary.power_meters:
+        meters = _some(summary.power_meters, "meter")
+        say(f"Power: {meters}, {summary.hours:,.1f} hours, in {out}/power")
+        table(
+            ["appliance", "net kWh", "mean W"],
+            [
+                (name, f"{wh / 1000:,.2f}", f"{wh / summary.hours:,.1f}")
+                for name, wh in sorted(summary.energy_wh.items(), key=lambda item: -item[1])
+            ],
+        )
+    if summary.waveform_meters:
+        meters, total = _some(summary.waveform_meters, "meter"), sum(summary.events.values())
+        say(f"Waveforms: {meters}, {_some(total, 'event')}{f', in {out}/events' if total else ''}")
+        if total:
+            rows = sorted(summary.events.items(), key=lambda item: (-item[1], item[0]))
+            table(["appliance", "events"], [(name, f"{count:,}") for name, count in rows])
+    if summary.rejects:
+        say(f"{_some(summary.rejects, 'reject')}, in {out}/rejects, such as {summary.first_reject}")
+
+
+def _some(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

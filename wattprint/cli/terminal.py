@@ -1,0 +1,60 @@
+"""Results go to standard output; progress and notes go to standard error."""
+
+import contextlib
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+from rich import box
+from rich.console import Console
+from rich.progress import Progress, TaskID, TimeElapsedColumn
+from rich.table import Table
+from rich.text import Text
+
+_LOG_EVERY_S = 10
+
+
+def printable(text: str) -> str:
+    """Users' text with control characters spelled out, so that it cannot steer the terminal."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def say(text: str = "") -> None:
+    print(printable(text), flush=True)
+
+
+def note(text: str) -> None:
+    print(f"note: {printable(text)}", file=sys.stderr, flush=True)
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    grid = Table(box=box.SIMPLE_HEAD)
+    for position, title in enumerate(header):
+        grid.add_column(title, justify="right" if position else "left", overflow="fold")
+    for row in rows:
+        grid.add_row(*(Text(printable(cell)) for cell in row))
+    Console().print(grid)
+
+
+@contextlib.contextmanager
+def progress() -> Iterator[Callable[[str, int, int], None]]:
+    """Gives a function to tell a step's name, the work done and the total. A terminal gets bars,
+    and a log gets a line now and then."""
+    console = Console(stderr=True)
+    columns = *Progress.get_default_columns()[:-1], TimeElapsedColumn()
+    tasks: dict[str, TaskID] = {}
+    logged = time.monotonic()
+    with Progress(
+        *columns, console=console, transient=True, disable=not console.is_terminal
+    ) as bars:
+
+        def tell(step: str, done: int, total: int) -> None:
+            nonlocal logged
+            if step not in tasks:
+                tasks[step] = bars.add_task(step)
+            bars.update(tasks[step], completed=done, total=total)
+            if not console.is_terminal and time.monotonic() - logged > _LOG_EVERY_S:
+                logged = time.monotonic()
+                print(f"{step}: {done:,} of {total:,}", file=sys.stderr, flush=True)
+
+        yield tell

@@ -1,0 +1,23 @@
+"""Splits and metrics."""
+
+from wattprint.evaluation.identification import (
+    IdentificationScores,
+    score_identifier,
+    validate_identifier,
+)
+from wattprint.evaluation.power import (
+    PowerScores,
+    fit_disaggregator,
+    score_disaggregator,
+    validate_disaggregator,
+)
+
+__all__ = [
+    "IdentificationScores",
+    "PowerScores",
+    "fit_disaggregator",
+    "score_disaggregator",
+    "score_identifier",
+    "validate_disaggregator",
+    "validate_identifier",
+]
