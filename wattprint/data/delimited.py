@@ -4,8 +4,9 @@ import contextlib
 import csv
 import gzip
 import io
+import itertools
 import zlib
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import IO, Self
@@ -22,7 +23,7 @@ MAX_LINE = 100_000
 MAX_COLUMNS = 1000
 BLOCK_CHARACTERS = 8 << 20
 _HEAD_CHARACTERS = 1 << 16
-_TITLE_LINES = 100
+_HEAD_ROWS = _TITLE_LINES = 100
 _DELIMITERS = ",;\t|"
 
 
@@ -53,14 +54,9 @@ class DelimitedFile:
                     raise InputError(f"{path}, line {number}: not UTF-8 text; save it as UTF-8")
                 if len(columns) > MAX_COLUMNS:
                     raise InputError(f"{path}, line {number}: more than {MAX_COLUMNS} columns")
-                head = [_cells(row, delimiter) for row in lines[number:] if not is_blank(row)]
-                try:
-                    decimal = decimal_mark(c for row in head for c in row if "," in c or "." in c)
-                except ValueError as cell:
-                    raise InputError(
-                        f"{path}: the comma in {cell} could mark decimals or thousands; "
-                        "save the numbers with a decimal point, or without thousands marks"
-                    ) from None
+                rows = (_cells(row, delimiter) for row in lines[number:] if not is_blank(row))
+                head = list(itertools.islice(rows, _HEAD_ROWS))
+                decimal = _decimal_mark(path, itertools.chain(head, rows))
                 return cls(path, storage, columns, delimiter, number, decimal, head)
         first = next((line for line in lines if not is_blank(line)), None)
         if first is None:
@@ -131,6 +127,16 @@ class DelimitedFile:
         places = {name: names.index(name) for name in wanted}
         columns = {name: [row[place] for row in rows] for name, place in places.items()}
         return pa.table(columns), reasons
+
+
+def _decimal_mark(path: str, rows: Iterable[list[str]]) -> str:
+    try:
+        return decimal_mark(cell for row in rows for cell in row if "," in cell or "." in cell)
+    except ValueError as cell:
+        raise InputError(
+            f"{path}: the comma in {cell} could mark decimals or thousands; "
+            "save the numbers with a decimal point, or without thousands marks"
+        ) from None
 
 
 def _cells(line: str, delimiter: str) -> list[str]:

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 _PLAIN = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 _GROUPED = r"^[+-]?[1-9]\d{{0,2}}([{0} '\x{{a0}}\x{{202f}}]\d{{3}})+([{1}]\d*)?$"
 _MISSING = ["", "nan", "na", "n/a", "#n/a", "null", "none", "-", "--", "unknown", "unavailable"]
+_ENOUGH_VOTES = 20
 _EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _DECIMAL = re.compile(r"[+-]?(?:\d*|\d{1,3}(?:[., '\xa0\u202f]\d{3})+)([.,])\d+(?:[eE][+-]?\d+)?")
 
@@ -25,6 +26,8 @@ def decimal_mark(cells: Iterable[str]) -> str:
             doubtful = doubtful or (cell if "," in cell else None)
         elif (match := _DECIMAL.fullmatch(cell)) and cell.count(match[1]) == 1:
             votes[match[1]] += 1
+            if votes[match[1]] == _ENOUGH_VOTES:
+                break
     if doubtful and not any(votes.values()):
         raise ValueError(doubtful)
     return "," if votes[","] > votes["."] else "."

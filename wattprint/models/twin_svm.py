@@ -12,6 +12,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from wattprint.signal.compiled import kernel
 
 _TOLERANCE = 1e-5
+_MAX_ROUNDS = _MAX_SWEEPS = 1000
+_NEWCOMERS = 32
 _SHARPNESS = 10.0
 
 
@@ -61,7 +63,7 @@ def fit_planes(
         # By Woodbury's identity, each dual's matrix is a Schur complement of the products.
         factor = np.linalg.cholesky(products[np.ix_(own, own)] + ridge * small)
         shadow = solve_triangular(factor, products[np.ix_(own, rest)], lower=True)
-        duals = _solve_dual(products[rest][:, rest] - shadow.T @ shadow, c1 / ridge)
+        duals = _solve_dual(products.take(rest, 0).take(rest, 1) - shadow.T @ shadow, c1 / ridge)
         own_mix[rest] = -duals
         own_mix[own] = solve_triangular(factor.T, shadow @ duals)
 
@@ -72,38 +74,44 @@ def fit_planes(
 
 
 def _solve_dual(matrix: np.ndarray, bound: float) -> np.ndarray:
-    """Minimise ``½ x·matrix·x − Σ x`` over ``0 ≤ x ≤ bound``."""
-    return _descend(np.ascontiguousarray(matrix), float(bound), _TOLERANCE)
+    """Minimise ``½ x·matrix·x − Σ x`` over ``0 ≤ x ≤ bound``, until the duality gap closes.
+
+    Few duals end up between their bounds. So each round works on just those and the worst of the
+    rest, a problem small enough to stay in the processor's cache.
+    """
+    duals, slope = np.zeros(len(matrix)), np.ones(len(matrix))
+    for _ in range(_MAX_ROUNDS):
+        gaps = bound * np.maximum(slope, 0) - duals * slope
+        if gaps.sum() <= _TOLERANCE * 0.5 * duals @ (1 + slope):
+            break
+        free = (duals > 0) & (duals < bound)
+        some = np.argsort(-np.where(free, np.inf, gaps))[: np.count_nonzero(free) + _NEWCOMERS]
+        rows, moved = matrix[some], duals[some]
+        _descend(rows.take(some, 1), moved, slope[some], float(bound), 0.1 * gaps[some].sum())
+        slope -= (moved - duals[some]) @ rows
+        duals[some] = moved
+    return duals
 
 
 @kernel
-def _descend(matrix: np.ndarray, bound: float, tolerance: float) -> np.ndarray:
-    """Coordinate descent, always along the coordinate that gains the most."""
+def _descend(
+    matrix: np.ndarray, duals: np.ndarray, slope: np.ndarray, bound: float, small_gap: float
+) -> None:
+    """Sweeps of coordinate descent, in place."""
     count = len(matrix)
-    duals, slope, gains = np.zeros(count), np.ones(count), np.empty(count)
-    curvature = np.empty(count)
-    for k in range(count):
-        curvature[k] = max(matrix[k, k], 1e-12)
-    for iteration in range(2000 * count + 10_000):
+    for _ in range(_MAX_SWEEPS):
         for k in range(count):
-            move = min(max(slope[k] / curvature[k], -duals[k]), bound - duals[k])
-            gains[k] = move * (slope[k] - 0.5 * curvature[k] * move)
-        best = 0
+            move = min(max(slope[k] / max(matrix[k, k], 1e-12), -duals[k]), bound - duals[k])
+            if move:
+                duals[k] += move
+                row = matrix[k]
+                for j in range(count):
+                    slope[j] -= move * row[j]
+        gap = 0.0
         for k in range(count):
-            if gains[k] > gains[best]:
-                best = k
-        move = min(max(slope[best] / curvature[best], -duals[best]), bound - duals[best])
-        duals[best] += move
-        for k in range(count):
-            slope[k] -= move * matrix[best, k]
-        if iteration % 16 == 0:
-            gap = objective = 0.0
-            for k in range(count):
-                gap += bound * max(slope[k], 0.0) - duals[k] * slope[k]
-                objective += 0.5 * duals[k] * (1 + slope[k])
-            if gap <= tolerance * objective:
-                break
-    return duals
+            gap += bound * max(slope[k], 0.0) - duals[k] * slope[k]
+        if gap <= small_gap:
+            break
 
 
 class TwinSVM(ClassifierMixin, BaseEstimator):

@@ -34,8 +34,9 @@ from wattprint.transforms.sinks import Receipt
 from wattprint.transforms.spill import Spill, plan_shards
 
 # Each batch is a pipeline, which takes about a tenth of a second to set up.
-_BATCH_BYTES = (6 << 20, 128 << 20)
-_SHARD_ROWS = (20_000, 500_000)
+_BATCH_BYTES = (4 << 20, 512 << 20)
+_BATCH_ROWS = (30_000, 2_000_000)
+_SHARD_ROWS = 250_000
 
 
 @dataclass(frozen=True)
@@ -120,20 +121,21 @@ def _run_power(
 ) -> list[Receipt]:
     windowing = PowerWindowing.of(model.interval_s, model.context)
     files = [file for file in dataset.power if file.channel in (None, MAINS)]
-    size = runner.batch_size(sum(file.size for file in files), *_BATCH_BYTES)
     graph = partial(graphs.sort_power, windowing=windowing, options=options, folder=folder)
-    records = runner.run("Reading power", graph, files, size, folder, Spill | Receipt)
+    records = runner.run("Reading power", graph, files, _BATCH_BYTES, folder, Spill | Receipt)
     spills = [record for record in records if isinstance(record, Spill)]
     for spill in spills:
         if spill.error:
             raise InputError(spill.error)
 
     rows = sum(int(np.frombuffer(spill.counts, np.int64).sum()) for spill in spills)
-    shards = plan_shards(spills, runner.batch_size(rows, *_SHARD_ROWS))
+    shards = plan_shards(
+        spills, min(rows // (16 * runner.workers.count) + _BATCH_ROWS[0], _SHARD_ROWS)
+    )
     graph = partial(
         graphs.disaggregate_power, windowing=windowing, model=f"{folder}/power", folder=folder
     )
-    receipts = runner.run("Disaggregating", graph, shards, 0, folder, Receipt)
+    receipts = runner.run("Disaggregating", graph, shards, _BATCH_ROWS, folder, Receipt)
     return receipts + [record for record in records if isinstance(record, Receipt)]
 
 
@@ -141,11 +143,10 @@ def _run_waveforms(
     dataset: Dataset, options: ReadOptions, runner: Runner, folder: str
 ) -> list[Receipt]:
     parts = [part for whole in dataset.recordings for part in split_recording(whole, STORAGE)]
-    size = runner.batch_size(sum(part.size for part in parts), *_BATCH_BYTES)
     graph = partial(
         graphs.identify_appliances, options=options, model=f"{folder}/waveform", folder=folder
     )
-    return runner.run("Identifying appliances", graph, parts, size, folder, Receipt)
+    return runner.run("Identifying appliances", graph, parts, _BATCH_BYTES, folder, Receipt)
 
 
 def _check_spacing(covered: Spans, interval_s: int) -> None:

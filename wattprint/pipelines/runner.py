@@ -28,7 +28,6 @@ Progress = Callable[[str, int, int], None]
 """Told a step's name, and how many of how many batches are done."""
 
 _LOCAL = ("direct", "fnapi", "switchingdirect")
-_BATCHES_PER_WORKER = 4
 
 
 class Task(Protocol):
@@ -60,27 +59,27 @@ class Runner:
     def __exit__(self, *_: object) -> None:
         self.workers.__exit__()
 
-    def batch_size(self, total: int, least: int, most: int) -> int:
-        """A size that gives each worker a few batches."""
-        return min(max(total // (_BATCHES_PER_WORKER * self.workers.count) + 1, least), most)
-
     def run(
         self,
         step: str,
         graph: Graph,
         tasks: Sequence[Task],
-        batch_size: int,
+        batch_sizes: tuple[int, int],
         folder: str,
         record: Any,
     ) -> list[Any]:
-        """Run the graph over the tasks, and return its records, by way of ``folder``."""
+        """Run the graph over the tasks, and return its records, by way of ``folder``.
+
+        ``batch_sizes`` are the least and the most that the tasks' sizes add up to in a batch.
+        """
         folder = f"{folder}/{uuid.uuid4().hex}"
-        batches = list(_batches(tasks, batch_size)) if self.batched else [list(tasks)]
-        flags = [*self.flags, "--direct_num_workers=1"] if self.batched else self.flags
-        jobs = [
-            partial(_run_pipeline, graph, batch, f"{folder}/{k:08}", flags, self.in_process)
-            for k, batch in enumerate(batches)
-        ]
+        batches = (
+            _batches(tasks, batch_sizes, self.workers.count) if self.batched else [list(tasks)]
+        )
+        run = partial(
+            _run_pipeline, flags=self.flags, in_process=self.in_process, batched=self.batched
+        )
+        jobs = [partial(run, graph, batch, f"{folder}/{k:08}") for k, batch in enumerate(batches)]
         done = iter(range(1, len(jobs) + 1))
         self.progress(step, 0, len(jobs))
         self.workers.run(jobs, lambda: self.progress(step, next(done), len(jobs)))
@@ -102,23 +101,28 @@ def split_beam_args(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
     return known, others
 
 
-def _batches(tasks: Sequence[Task], size: int) -> Iterator[list[Task]]:
+def _batches(tasks: Sequence[Task], sizes: tuple[int, int], workers: int) -> Iterator[list[Task]]:
+    """Large batches first, as each costs a set-up, and small ones last, so all end together."""
+    least, most = sizes
+    left, held = sum(task.size for task in tasks), 0
     batch: list[Task] = []
-    held = 0
     for task in tasks:
-        if batch and held + task.size > size:
-            yield batch
-            batch, held = [], 0
         batch.append(task)
         held += task.size
-    yield batch
+        if held >= min(max(left / (2 * workers - 1), least), most):
+            yield batch
+            left, held, batch = left - held, 0, []
+    if batch:
+        yield batch
 
 
 def _run_pipeline(
-    graph: Graph, tasks: list[Any], manifest: str, flags: list[str], in_process: bool
+    graph: Graph, tasks: list[Any], manifest: str, flags: list[str], in_process: bool, batched: bool
 ) -> None:
-    pipeline = beam.Pipeline(FnApiRunner() if in_process else None, PipelineOptions(flags))
-    graph(pipeline | beam.Create(tasks)) | WriteManifest(manifest)
+    # Checking types is a third of the set-up, and the graphs are fixed.
+    extra = ["--direct_num_workers=1", "--no_pipeline_type_check"] if batched else []
+    pipeline = beam.Pipeline(FnApiRunner() if in_process else None, PipelineOptions(flags + extra))
+    graph(pipeline | beam.Create(tasks, reshuffle=not batched)) | WriteManifest(manifest)
     result = pipeline.run()
     result.wait_until_finish()
     if result.state != beam.runners.PipelineState.DONE:
