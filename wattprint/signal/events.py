@@ -24,7 +24,7 @@ MIN_VOLTS, MAX_VOLTS = 40.0, 1000.0
 
 TILE_S = 2
 """Each tile of event time holds at least one state, which bounds how far an event reaches."""
-MARGIN_BEFORE_S, MARGIN_AFTER_S = 1, 3
+MARGIN_BEFORE_S, MARGIN_AFTER_S = 2, 3
 
 # Six cycles average out loads that fire on every second or third cycle.
 _BLOCK = 6
@@ -167,17 +167,16 @@ def _steady_starts(watts: np.ndarray, tiles: np.ndarray) -> np.ndarray:
     calmest = spread == minimum_filter1d(spread, 2 * _STATE + 1, mode="nearest")
     steady |= calmest & (spread <= _CALM_SHARE * np.abs(blocks[1]))
 
-    def settle_for_calmest(candidates: np.ndarray) -> None:
-        if len(candidates):
-            steady[candidates[spread[candidates].argmin()]] = True
-
-    for tile in set(tiles[:count].tolist()) - set(tiles[:count][steady].tolist()):
-        if tiles[0] < tile < tiles[count - 1]:
-            settle_for_calmest(np.flatnonzero(tiles[:count] == tile))
     # The tiles at the ends may be slivers, so the ends are judged by their own length.
-    if not steady[: 2 * _STATE].any() and not (steady.any() and _short_state(watts)):
-        settle_for_calmest(np.arange(min(_STATE, count)))
-    settle_for_calmest(np.arange(np.flatnonzero(steady)[-1] + 2 * _STATE, count))
+    everywhere, tiles = np.arange(count), tiles[:count]
+    restless = [everywhere[tiles == tile] for tile in np.setdiff1d(tiles, tiles[steady])]
+    restless = [rows for rows in restless if rows[0] > 0 and rows[-1] < count - 1]
+    if not steady[: 2 * _STATE].any() and not _short_state(watts):
+        restless.append(everywhere[:_STATE])
+    if not steady[-2 * _STATE :].any():
+        restless.append(everywhere[-_STATE:])
+    for rows in restless:
+        steady[rows[spread[rows].argmin()]] = True
     return np.flatnonzero(steady)
 
 
@@ -199,8 +198,10 @@ def _wander(watts: np.ndarray) -> float:
 
 
 def _onset(watts: np.ndarray, known: int, step: float) -> int:
-    """The first cycle that departs from the first ``known``, by a tenth of the step or more."""
-    expected = np.resize(watts[: max(known // 2 * 2, 1)], len(watts))
-    departure = np.abs(watts - expected)
+    """The first cycle after the ``known`` ones that jumps by a tenth of the step, and by more than
+    the background does. For a slow start, the first that has crept that far."""
     threshold = max(0.1 * abs(step), min(6 * _wander(watts[:known]), 0.6 * abs(step)))
-    return known + int(np.argmax(departure[known:] > threshold))
+    later = np.arange(known, len(watts))
+    jumps = np.abs(watts[later] - watts[np.maximum(later - 2, 0)]) > threshold
+    crept = np.abs(watts[later] - watts[:known].mean()) > threshold
+    return known + int(np.argmax(jumps if jumps.any() else crept))

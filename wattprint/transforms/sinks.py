@@ -124,10 +124,11 @@ class _StageFn(beam.DoFn):
 
     def _add_rows(self, result: str, table: pa.Table) -> None:
         days = table["time"].cast(pa.int64()).to_numpy() // (DAY_NS // 1000)
-        for day in range(days[0], days[-1] + 1):
-            start, stop = np.searchsorted(days, [day, day + 1])
-            if stop > start:
-                self.tables[partition(result, day)].append(table[start:stop])
+        for day in range(days.min(), days.max() + 1):
+            if (own := days == day).any():
+                self.tables[partition(result, day)].append(
+                    table if own.all() else table.filter(own)
+                )
         self.held += len(table)
 
     def _flush(self) -> None:

@@ -1,5 +1,6 @@
 """A simulated home, seen as power readings or as waveforms, with the truth."""
 
+import math
 import zlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -12,6 +13,7 @@ from wattprint.data.simulator.loads import TYPICAL, Load
 from wattprint.schemas import PowerSeries, Waveform
 
 _START_S = 1_704_067_200  # 2024-01-01, UTC
+_RENDER_RATE = 6000
 _SUPPLY_OHMS = 0.1
 
 
@@ -82,9 +84,15 @@ class Home:
     ) -> Waveform:
         """What the meter samples. Each ``take`` has its own noise, phase and supply level."""
         rng, loads = self._rng(f"waveform {take}"), self.loads
-        time = np.arange(round(seconds * sample_rate)) / sample_rate
+        # A slow meter filters before it samples, or the loads' harmonics would alias.
+        extra = math.ceil(_RENDER_RATE / sample_rate)
+        time = np.arange(round(seconds * sample_rate) * extra) / (sample_rate * extra)
         drift_hz = 0.04 * np.sin(2 * np.pi * time / 40 + rng.uniform(0, 2 * np.pi))
-        phase = 2 * np.pi * (np.cumsum(self.frequency_hz + drift_hz) / sample_rate + rng.random())
+        phase = (
+            2
+            * np.pi
+            * (np.cumsum(self.frequency_hz + drift_hz) / (sample_rate * extra) + rng.random())
+        )
         current = np.zeros(len(time))
         for use in uses:
             on = slice(*np.searchsorted(time, [use.on_s, use.off_s]))
@@ -93,6 +101,10 @@ class Home:
         supply = np.sqrt(2) * self.volts * level * (np.sin(phase) + 0.015 * np.sin(3 * phase))
         voltage = supply - _SUPPLY_OHMS * current + rng.normal(0, 0.3, len(time))
         current = level * current + rng.normal(0, 0.01, len(time))
+        if extra > 1:
+            from scipy.signal import resample_poly  # slow to import
+
+            voltage, current = resample_poly([voltage, current], 1, extra, axis=1, padtype="line")
         return Waveform(self.meter, sample_rate, voltage, current)
 
     def _rng(self, purpose: str) -> np.random.Generator:
