@@ -1,0 +1,60 @@
+"""The commands on real recordings. Skipped where those are absent."""
+
+import json
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from pyarrow import csv
+
+from tests.cli.test_commands import wattprint
+from tests.helpers import read
+
+
+def train_and_backfill(train, data, folder):
+    trained = wattprint("train", train, "--out", folder / "model")
+    run = wattprint("backfill", data, "--model", folder / "model", "--out", folder)
+    assert (trained.exit_code, run.exit_code) == (0, 0)
+    return trained, run
+
+
+def test_redd_house_1_from_mains_alone(real, tmp_path):
+    truth = csv.read_csv(real / "redd/benchmark/house_1_test.csv")
+    csv.write_csv(truth.select(["time", "mains"]), tmp_path / "mains.csv")
+    train_and_backfill(real / "redd/benchmark/house_1_train.csv", tmp_path / "mains.csv", tmp_path)
+    table = read(tmp_path, "power")
+    watts, names = table["watts"].to_numpy(), table["appliance"].to_numpy()
+    errors = [watts[names == name] - truth[name].to_numpy() for name in truth.column_names[2:]]
+    assert np.abs(errors).mean() < 30
+
+
+@pytest.mark.parametrize(
+    ("house", "appliance", "minutes"),
+    [("redd/low_freq/house_5", "fridge", 1254), ("ukdale/four_days/house_1", "light", 6586)],
+)
+def test_houses_as_they_lie(real, tmp_path, house, appliance, minutes):
+    train_and_backfill(real / house, real / house, tmp_path)
+    assert read(tmp_path, "power")["appliance"].to_pylist().count(appliance) == minutes
+
+
+def test_hfhad_with_one_group_left_out(real):
+    (scores,) = json.loads(wattprint("evaluate", real / "hfhad/recordings.csv", "--json").stdout)
+    assert scores["recordings"] == 954
+    assert scores["macro_f1"] >= 0.95
+
+
+def test_plaid(real, tmp_path):
+    for result in train_and_backfill(real / "plaid/2014", real / "plaid/2014", tmp_path):
+        assert "1,064 listed files are absent" in result.stderr
+    table = read(tmp_path, "events")
+    firsts = np.unique(table["meter"].cast(pa.int64()).to_numpy(), return_index=True)[1]
+    changes = table.take(firsts)["change"].to_pylist()
+    assert changes == ["running", *["on"] * 4, "running", *["on"] * 4]
+    assert table.take(firsts)["time"].cast(pa.int64()).to_numpy().max() < 20 / 60 * 1e6
+
+
+def test_oscilloscope_captures_with_a_reversed_clamp(real, tmp_path):
+    train_and_backfill(real / "oscilloscope", real / "oscilloscope", tmp_path)
+    watts = {row["meter"]: row["watts"] for row in read(tmp_path, "events").to_pylist()}
+    assert len(watts) == 12
+    assert watts["SDS0011"] == pytest.approx(1920, rel=0.01)

@@ -1,0 +1,65 @@
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from wattprint.data import Home, discover, load_signatures, simulator
+from wattprint.evaluation import fit_disaggregator
+from wattprint.models import Bats, TwinSVMIdentifier, save_model
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    max_examples=25,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    default = Path(__file__).parents[2] / "shared" / "data"
+    parser.addoption("--data", type=Path, default=default, help="the folder of real recordings")
+
+
+@pytest.fixture(scope="session")
+def real(request):
+    folder = request.config.getoption("--data")
+    if not folder.is_dir():
+        pytest.skip("the real recordings are absent; name their folder with --data")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def home():
+    return Home(3)
+
+
+@pytest.fixture(scope="session")
+def disaggregator(home):
+    return fit_disaggregator(Bats(n_atoms=8, rest_atoms=16, max_period=30), [home.power(4)])
+
+
+@pytest.fixture(scope="session")
+def recordings(home, tmp_path_factory):
+    return simulator.write_recordings(home, tmp_path_factory.mktemp("recordings"))
+
+
+@pytest.fixture(scope="session")
+def signatures(recordings):
+    return load_signatures(discover(recordings).recordings)
+
+
+@pytest.fixture(scope="session")
+def identifier(signatures):
+    return TwinSVMIdentifier().fit(signatures.cycles, signatures.appliance)
+
+
+@pytest.fixture(scope="session")
+def folders(disaggregator, identifier, tmp_path_factory):
+    """Both models, saved."""
+    root = tmp_path_factory.mktemp("models")
+    save_model(disaggregator, root / "power")
+    save_model(identifier, root / "waveform")
+    return {"power": root / "power", "waveform": root / "waveform"}

@@ -1,0 +1,99 @@
+import json
+
+import numpy as np
+import pytest
+import soundfile
+
+from tests.helpers import heaters
+from wattprint.data import ReadOptions, delimited, discover, load_signatures, read_waveform
+from wattprint.schemas import InputError, Reject
+
+WAVE = heaters([(0, 500)], 0.5)
+SAMPLES = np.column_stack([WAVE.voltage, WAVE.current])
+
+
+def blocks(path, **options):
+    return list(read_waveform(discover(path).recordings[0], ReadOptions(**options)))
+
+
+def samples(found):
+    return np.vstack([np.column_stack([block.voltage, block.current]) for block in found])
+
+
+def write(path, columns, header):
+    np.savetxt(path, columns, "%.7f", ",", header=header, comments="")
+    return path
+
+
+def test_a_table_needs_a_rate_or_a_time_column(tmp_path):
+    path = write(tmp_path / "w.csv", SAMPLES[:, ::-1], "Current,Voltage")
+    assert samples(blocks(path, sample_rate=6400)) == pytest.approx(SAMPLES, abs=1e-6)
+    with pytest.raises(InputError, match="--sample-rate"):
+        blocks(path)
+
+
+@pytest.mark.parametrize("block", [999, 1 << 20])
+@pytest.mark.parametrize(("origin_s", "start_s"), [(-0.2, 0), (1.7e9, 1.7e9)])
+def test_a_time_column_gives_the_rate_and_the_gaps(tmp_path, monkeypatch, block, origin_s, start_s):
+    monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", block)
+    time = origin_s + np.arange(3200) / 6400 + 5 * (np.arange(3200) >= 2000)
+    found = blocks(write(tmp_path / "w.csv", np.c_[time, SAMPLES], "time,voltage,current"))
+    assert {part.sample_rate for part in found} == {6400}
+    placed = np.concatenate([part.first_sample + np.arange(len(part)) for part in found])
+    assert (placed - round(start_s * 6400)).tolist() == [*range(2000), *range(34_000, 35_200)]
+
+
+def test_a_bad_row_keeps_its_place_and_an_empty_one_has_none(tmp_path):
+    (tmp_path / "w.csv").write_text("voltage,current\n1,1\n\n2,oops\n3,3\n")
+    reject, waveform = blocks(tmp_path / "w.csv", sample_rate=6400)
+    assert (reject.place, reject.input) == ("line 4", "2,oops")
+    assert np.array_equal(waveform.voltage, [1, np.nan, 3], equal_nan=True)
+
+
+def test_a_list_gives_scales_labels_and_absences(tmp_path):
+    (tmp_path / "a").mkdir()
+    soundfile.write(tmp_path / "a/1.flac", SAMPLES / [400, 10], 6400, "PCM_24")
+    write(tmp_path / "b.csv", SAMPLES, "voltage,current")
+    (tmp_path / "recordings.csv").write_text(
+        "File;Appliance;sample_rate;voltage_scale;current_scale\n"
+        f"a/1.flac;kettle;;400,0;10\n{tmp_path}/b.csv;toaster;6400;;\ngone.wav;oven;;;\n"
+    )
+    dataset = discover(tmp_path)
+    assert [(r.meter, r.appliance) for r in dataset.recordings] == [
+        ("a/1", "kettle"),
+        ("b", "toaster"),
+    ]
+    assert "1 listed file is absent, such as gone.wav" in dataset.notes[0]
+    for recording in dataset.recordings:
+        assert samples(read_waveform(recording)) == pytest.approx(SAMPLES, abs=1e-3)
+
+
+@pytest.mark.parametrize("release", [2014, 2018])
+def test_plaid_has_the_current_first(tmp_path, release):
+    header = {"collection_time": "May", "sampling_frequency": "6400Hz"}
+    meta = {"appliance": {"type": "Washing Machine"}, "header": header, "location": "house2"}
+    name, folder, listed = "metadata_submetered.json", "submetered_new", {"1": meta, "2": meta}
+    if release == 2014:
+        name, folder, listed = "meta_2014.json", "CSV", [{"id": k, "meta": meta} for k in listed]
+    (tmp_path / name).write_text(json.dumps(listed))
+    (tmp_path / folder).mkdir()
+    write(tmp_path / folder / "2.csv", SAMPLES[:, ::-1], "")
+    (recording,) = discover(tmp_path).recordings
+    assert (recording.meter, recording.appliance, recording.group) == (
+        "2",
+        "washer_dryer",
+        "May house2",
+    )
+    assert samples(read_waveform(recording)) == pytest.approx(SAMPLES, abs=1e-6)
+
+
+def test_training_leaves_out_unreadable_recordings_and_says_why(tmp_path):
+    soundfile.write(tmp_path / "good.wav", SAMPLES, 6400, "FLOAT")
+    soundfile.write(tmp_path / "mono.wav", SAMPLES[:, 0], 6400, "FLOAT")
+    (tmp_path / "text.wav").write_text("not audio")
+    (tmp_path / "recordings.csv").write_text("file,appliance\ngood.wav,a\nmono.wav,b\ntext.wav,c\n")
+    rejects: list[Reject] = []
+    found = load_signatures(discover(tmp_path).recordings, on_reject=rejects.append)
+    assert found.appliance.tolist() == ["a"]
+    assert "mono.wav: expected 2 channels" in str(rejects[0])
+    assert "text.wav: cannot be read as audio" in str(rejects[1])

@@ -1,0 +1,43 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from sklearn import metrics
+
+from wattprint.evaluation import validate_disaggregator, validate_identifier
+from wattprint.evaluation.identification import assign_folds
+from wattprint.evaluation.power import appliance_scores
+from wattprint.models import Bats, TwinSVMIdentifier
+
+
+def test_power_scores_match_scikit_learn():
+    truth, estimate = np.random.default_rng(0).random((2, 500)) * [[120], [90]]
+    scores = appliance_scores(truth, estimate)
+    assert scores.mae_w == pytest.approx(metrics.mean_absolute_error(truth, estimate))
+    assert scores.rmse_w == pytest.approx(metrics.root_mean_squared_error(truth, estimate))
+    assert scores.f1 == pytest.approx(metrics.f1_score(truth > 50, estimate > 50))
+    assert scores.energy_error == pytest.approx(1 - estimate.sum() / truth.sum())
+    assert appliance_scores(truth, -truth).f1 == 0
+    assert appliance_scores(0 * truth, 0 * truth).f1 is None
+
+
+def test_the_held_out_time_is_not_learnt(home):
+    series = home.power(1)
+    secret = 500.0 * (np.arange(1440) >= 1152)
+    series = replace(series, mains=series.mains + secret, appliances={"secret": secret})
+    scores = validate_disaggregator(Bats(), [series])
+    assert (scores.intervals, scores.mean_mae_w) == (288, 500)
+
+
+def test_the_held_out_group_is_not_learnt(signatures):
+    assert validate_identifier(TwinSVMIdentifier(), signatures).macro_f1 > 0.95
+    own_groups = replace(signatures, group=signatures.appliance)
+    assert validate_identifier(TwinSVMIdentifier(), own_groups).accuracy == 0
+
+
+def test_without_groups_a_recording_stays_whole_and_the_split_is_marked(signatures):
+    count = len(signatures)
+    pairs = {"recording": np.arange(count) // 2, "main": np.arange(count) % 2 == 0}
+    folds, split = assign_folds(replace(signatures, group=np.full(count, ""), **pairs))
+    assert np.array_equal(folds[::2], folds[1::2])
+    assert "optimistic" in split

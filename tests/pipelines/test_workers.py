@@ -1,0 +1,29 @@
+import os
+import time
+from functools import partial
+
+import pytest
+
+from wattprint.pipelines.workers import Workers
+
+
+def meet(folder, fail_unless_pid=None):
+    """Ends once two processes have come here."""
+    (folder / str(os.getpid())).touch()
+    deadline = time.monotonic() + 120
+    while len(os.listdir(folder)) < 2 and time.monotonic() < deadline:
+        time.sleep(0.01)
+    if fail_unless_pid not in (None, os.getpid()):
+        raise KeyError("from the helper")
+
+
+def test_jobs_run_side_by_side(tmp_path):
+    done = []
+    with Workers(2, "os") as workers:
+        workers.run([partial(meet, tmp_path)] * 5, lambda: done.append(1))
+    assert (len(os.listdir(tmp_path)), len(done)) == (2, 5)
+
+
+def test_a_helpers_error_reaches_the_caller(tmp_path):
+    with Workers(2, "os") as workers, pytest.raises(KeyError, match="from the helper"):
+        workers.run([partial(meet, tmp_path, os.getpid())] * 2, lambda: None)

@@ -1,0 +1,96 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from tests.helpers import heaters
+from wattprint.data import Home
+from wattprint.data.simulator import Use
+from wattprint.schemas import InputError
+from wattprint.signal.events import find_events
+
+
+def listed(waveform):
+    events = find_events(waveform)
+    return [
+        (change, pytest.approx(time_ns / 1e9, abs=0.03), pytest.approx(watts, rel=0.02))
+        for change, time_ns, watts in zip(events.change, events.time_ns, events.watts, strict=True)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("steps", "expected"),
+    [
+        ([], []),
+        ([(0, 8)], [("running", 0.02, 8)]),
+        ([(1, 500), (3, 0)], [("on", 1, 500), ("off", 3, 500)]),
+        ([(0, 3000), (2, 3025)], [("running", 0.02, 3000), ("on", 2, 25)]),
+        ([(1, 100), (1.5, 400)], [("on", 1, 100), ("on", 1.5, 300)]),
+        ([(1, 900), (1.1, 100)], [("on", 1, 100)]),
+        ([(0.05, 60)], [("on", 0.05, 60)]),
+        ([(0, 60), (3.9, 0)], [("running", 0.02, 60), ("off", 3.9, 60)]),
+        ([(0, 60), (0.2, 160)], [("running", 0.02, 60), ("on", 0.2, 100)]),
+    ],
+)
+def test_steps(steps, expected):
+    assert listed(heaters(steps)) == expected
+
+
+@pytest.mark.parametrize(
+    ("seed", "volts", "hertz", "rate"),
+    [(0, 230, 50, 2000), (1, 120, 60, 2000), (2, 120, 60, 30_000), (3, 230, 50, 6400)],
+)
+def test_finds_each_event_of_a_busy_home(seed, volts, hertz, rate):
+    home = Home(seed, volts, hertz)
+    uses = home.busy_spell(60)
+    truth = [(use.on_s, "on") for use in uses] + [(u.off_s, "off") for u in uses if u.off_s < 60]
+    times, changes = zip(*sorted(truth), strict=True)
+    events = find_events(home.waveform(uses, 60, rate))
+    assert tuple(events.change) == changes
+    assert events.time_ns / 1e9 == pytest.approx(times, abs=0.05)
+
+
+def test_signature_is_the_load_alone_while_others_run(home):
+    alone = find_events(home.waveform([Use("television", 2, 4)], 6))
+    beside = find_events(home.waveform([Use("kettle", -9, 9), Use("television", 2, 4)], 6))
+    assert list(beside.change) == ["running", "on", "off"]
+    for signature in (*beside.signatures[1:], alone.signatures[1]):
+        assert np.abs(signature[1] - alone.signatures[0, 1]).max() < 0.06
+
+
+def test_a_reversed_clamp_and_offsets_change_nothing(home):
+    waveform = home.waveform([Use("light", -9, 9), Use("fridge", 1, 4)], 6)
+    skewed = replace(waveform, voltage=waveform.voltage + 20, current=0.4 - waveform.current)
+    expected, found = find_events(waveform), find_events(skewed)
+    assert list(found.change) == list(expected.change) == ["running", "on", "off"]
+    assert found.signatures == pytest.approx(expected.signatures, abs=0.01)
+
+
+def test_a_step_in_the_supply_is_no_event():
+    waveform = heaters([(0, 3000)])
+    gain = np.where(np.arange(len(waveform)) > 12_000, 1.02, 1)
+    sagging = replace(waveform, voltage=waveform.voltage * gain, current=waveform.current * gain)
+    assert list(find_events(sagging).change) == ["running"]
+
+
+def test_a_load_that_fires_every_other_cycle_is_one_event():
+    steps = [(1 + k / 50, 1000 * (1 - k % 2)) for k in range(150)]
+    assert listed(heaters(steps)) == [("on", 1, 500)]
+
+
+def test_a_load_that_never_settles_still_switches_on():
+    steps = [(0.5 + k / 50, 500 + 2 * (k % 25)) for k in range(75)]
+    assert list(find_events(heaters(steps, 2)).change) == ["on"]
+
+
+def test_a_long_gap_starts_afresh():
+    waveform = heaters([(0, 100), (2, 300)])
+    waveform.voltage[round(1.5 * 6400) : round(2.5 * 6400)] = np.nan
+    assert listed(waveform) == [("running", 0.02, 100), ("running", 2.52, 300)]
+
+
+def test_refuses_what_is_no_mains_supply():
+    with pytest.raises(InputError, match="voltage_scale"):
+        find_events(heaters([], volts=0.5))
+    with pytest.raises(InputError, match="sample rate"):
+        find_events(replace(heaters([]), sample_rate=30_000))

@@ -1,0 +1,46 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import ndimage
+
+from tests.references import vi_image
+from wattprint.signal.gabor import BANDWIDTH, gabor_features
+from wattprint.signal.images import encode_trajectories
+
+
+@given(
+    seed=st.integers(0, 1000),
+    points=st.sampled_from([16, 128, 500]),
+    size=st.sampled_from([8, 32, 64]),
+    amperes=st.sampled_from([0.05, 1, 30]),
+    full_scale_va=st.sampled_from([None, 500.0]),
+)
+def test_image_matches_the_reference_and_has_no_holes(seed, points, size, amperes, full_scale_va):
+    rng = np.random.default_rng(seed)
+    angle = np.linspace(0, 2 * np.pi, points, endpoint=False)
+    waves = np.sin([angle, 3 * angle + rng.random()]) + rng.normal(0, 0.05, (2, points))
+    cycle = (waves * [[325], [amperes]]).astype(np.float32)
+    image = encode_trajectories(np.stack([cycle[:, ::-1], cycle]), size, full_scale_va)[1]
+    assert image == pytest.approx(vi_image(*cycle, size, full_scale_va), abs=2e-5)
+    assert ndimage.label(image.any(axis=0), np.ones((3, 3)))[1] == 1
+
+
+def test_flat_and_bad_cycles():
+    assert encode_trajectories(np.zeros((1, 2, 8)))[0, 0].sum() == pytest.approx(0.5)
+    assert encode_trajectories(np.zeros((0, 2, 8))).shape == (0, 3, 32, 32)
+    with pytest.raises(ValueError, match="NaN"):
+        encode_trajectories(np.full((1, 2, 8), np.nan))
+
+
+def test_gabor_features_match_the_two_dimensional_formula():
+    image = np.random.default_rng(0).random((32, 32))
+    features = gabor_features(image[None, None], scales=3, grid=4).reshape(3, 8, 4, 4)
+    for scale, turn, down, across in np.ndindex(features.shape):
+        y, x = np.indices((32, 32)) - np.array([down, across])[:, None, None] * 8 - 3.5
+        number, angle = np.pi / 2 / np.sqrt(2) ** scale, np.pi * turn / 8
+        ratio = (number / BANDWIDTH) ** 2
+        wave = np.exp(1j * number * (x * np.cos(angle) + y * np.sin(angle)))
+        wavelet = ratio * np.exp(-ratio * (x**2 + y**2) / 2) * (wave - np.exp(-(BANDWIDTH**2) / 2))
+        expected = abs(np.sum(image * wavelet))
+        assert features[scale, turn, down, across] == pytest.approx(expected, abs=1e-5)

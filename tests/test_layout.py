@@ -1,0 +1,37 @@
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+import wattprint
+
+LAYERS = {
+    "schemas": 0,
+    "signal": 1,
+    "models": 2,
+    "data": 2,
+    "evaluation": 3,
+    "transforms": 3,
+    "pipelines": 4,
+    "cli": 5,
+}
+
+
+def test_imports_run_one_way():
+    root = Path(wattprint.__file__).parent
+    for path in root.glob("*/**/*.py"):
+        layer = path.relative_to(root).parts[0]
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                for alias in node.names:
+                    top, inner, *_ = f"{getattr(node, 'module', '')}.{alias.name}.".lstrip(
+                        "."
+                    ).split(".")
+                    if top == "wattprint" and inner not in (layer, ""):
+                        assert LAYERS[inner] < LAYERS[layer], path
+                    assert top != "apache_beam" or layer in ("transforms", "pipelines"), path
+
+
+def test_estimators_and_readers_load_no_beam():
+    code = "import sys, wattprint.evaluation, wattprint.cli; sys.exit('apache_beam' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
