@@ -43,6 +43,8 @@ def assert_clean(meters, rejects):
         CLEAN.replace(",", ";").replace(".", ","),
         CLEAN.replace(",", ";").replace(".", ",").replace("1200", "1.200"),
         CLEAN.replace("1200.5", '"1,200.5"'),
+        CLEAN.replace("-3.25", "(3.25)"),
+        CLEAN.replace("-3.25", "3.25-"),
         CLEAN.replace("time,mains", '"Timestamp","MAINS"'),
         CLEAN.replace("\n", "\n\n,,\n"),
         CLEAN.replace("\n", ",\n"),
@@ -143,6 +145,12 @@ def test_meters_and_missing_appliance_values(tmp_path):
     assert {s.meter: s.mains.tolist() for s in meters} == {"007": [1, 3], "7": [2]}
     assert np.array_equal(meters[0].appliances["oven"], [np.nan, 4], equal_nan=True)
     assert [reject.reason for reject in rejects] == ["meter has no value"]
+
+
+def test_a_column_of_text_is_no_appliance(tmp_path):
+    (series,), (reject,) = load(tmp_path / "m.csv", "time,mains,remarks\n0,1,away\n60,2,back\n")
+    assert (series.mains.tolist(), series.appliances) == ([1, 2], {})
+    assert reject.place == "column remarks"
 
 
 def test_a_house_adds_its_legs_and_its_channels_of_one_label(tmp_path):

@@ -56,12 +56,12 @@ def test_a_list_gives_scales_labels_and_absences(tmp_path):
     write(tmp_path / "b.csv", SAMPLES, "voltage,current")
     (tmp_path / "recordings.csv").write_text(
         "File;Appliance;sample_rate;voltage_scale;current_scale\n"
-        f"a/1.flac;kettle;;400,0;10\n{tmp_path}/b.csv;toaster;6400;;\ngone.wav;oven;;;\n"
+        f"a/1.flac;kettle;;400,0;10\n{tmp_path}/b.csv;Kettle;6400;;\ngone.wav;oven;;;\n"
     )
     dataset = discover(tmp_path)
     assert [(r.meter, r.appliance) for r in dataset.recordings] == [
         ("a/1", "kettle"),
-        ("b", "toaster"),
+        ("b", "kettle"),
     ]
     assert "1 listed file is absent, such as gone.wav" in dataset.notes[0]
     for recording in dataset.recordings:

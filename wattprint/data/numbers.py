@@ -40,6 +40,7 @@ def to_numbers(column: pa.Array, decimal: str = ".") -> tuple[np.ndarray, np.nda
         return values, np.zeros(len(values), bool)
     text = pc.replace_substring(pc.utf8_trim_whitespace(column.fill_null("")), "−", "-")
     missing = pc.is_in(pc.utf8_lower(text), pa.array(_MISSING)).to_numpy(zero_copy_only=False)
+    text = pc.replace_substring_regex(text, r"^\(([\d.,]+)\)$|^([\d.,]+)-$", r"-\1\2")
     group = "," if decimal == "." else "."
     grouped = pc.match_substring_regex(text, _GROUPED.format(group, decimal))
     if pc.any(grouped).as_py():

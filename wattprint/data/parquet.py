@@ -16,6 +16,8 @@ _BLOCK_ROWS = 1 << 18
 class ParquetFile:
     """Reads like :class:`~wattprint.data.delimited.DelimitedFile`, with types from the file."""
 
+    decimal = "."
+
     def __init__(self, path: str, storage: Storage) -> None:
         self.path, self.storage = path, storage
         with self._open() as file:

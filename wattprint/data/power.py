@@ -48,6 +48,9 @@ def read_power_file(
         if appliances and key not in (*positions, OTHER, "") and not key.startswith("__index")
     }
     extra = {"battery" if keys[p] == "battery" else name: p for name, p in extra.items()}
+    for name in [name for name, position in extra.items() if _holds_text(table, position)]:
+        del extra[name]
+        yield Reject(file.path, f"column {name}", "it holds text, not watts")
     types = dict.fromkeys([MAINS, *extra], pa.float64())
     types |= {"meter": pa.string(), "time": _time_type(table, positions["time"])}
     options = _with_date_order(table, positions["time"], options)
@@ -58,6 +61,7 @@ def read_power_file(
         meters, codes = [file.meter], np.zeros(len(time_ns), np.int32)
         if "meter" in positions:
             meters, codes = rows.names("meter")
+            meters = [meter.replace("\N{NO-BREAK SPACE}", " ") for meter in meters]
             rows.refuse(codes == (meters.index("") if "" in meters else -1), "meter has no value")
         watts = {file.channel or MAINS: rows.numbers(MAINS)}
         watts |= {name: rows.numbers(name, required=False) for name in extra}
@@ -80,9 +84,14 @@ def _open(file: PowerFile, storage: Storage) -> Table:
     return open_table(file.path, storage)[0]
 
 
+def _holds_text(table: Table, position: int) -> bool:
+    values, unreadable = to_numbers(table.sample(position), table.decimal)
+    return bool(unreadable.sum() > 1 and np.isnan(values).all())
+
+
 def _time_type(table: Table, position: int) -> pa.DataType:
     sample = table.sample(position)
-    numbers = to_numbers(sample, getattr(table, "decimal", "."))[0]
+    numbers = to_numbers(sample, table.decimal)[0]
     numbers = numbers[np.isfinite(numbers)]
     if len(numbers) * 2 < len(sample):
         return pa.timestamp("ns", "UTC")

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from wattprint.data.archives import absent_note
 from wattprint.data.sources import Dataset, Recording
-from wattprint.data.tables import Table, column_keys
+from wattprint.data.tables import Table, column_keys, plain_name
 from wattprint.schemas import InputError
 from wattprint.schemas.storage import absolute
 
@@ -21,6 +21,12 @@ def read_recording_list(table: Table) -> Dataset:
     keys = column_keys(table.columns)
     positions = {key: keys.index(key) for key in _TEXT + _NUMBERS if key in keys}
     recordings, absent = [], []
+    spellings: dict[str, str] = {}
+
+    def label(text: str) -> str | None:
+        """``Kettle`` and ``kettle`` are one label, spelled as it first came."""
+        return spellings.setdefault(plain_name(text), text) or None
+
     for rows in table.blocks(positions, dict.fromkeys(positions, pa.string())):
         text = {key: rows.names(key) for key in _TEXT if key in positions}
         numbers = {key: rows.numbers(key, required=False) for key in _NUMBERS if key in positions}
@@ -43,13 +49,15 @@ def read_recording_list(table: Table) -> Dataset:
                     path,
                     size,
                     meter=posixpath.normpath(file),
-                    appliance=cells.get("appliance") or None,
-                    group=cells.get("group") or None,
+                    appliance=label(cells.get("appliance", "")),
+                    group=label(cells.get("group", "")),
                     sample_rate=given.get("sample_rate"),
                     voltage_scale=given.get("voltage_scale", 1.0),
                     current_scale=given.get("current_scale", 1.0),
                 )
             )
+    if not recordings and not absent:
+        raise InputError(f"{table.path} lists no files")
     example = f", such as {absent[0]}" if absent else ""
     notes = absent_note(table.path, len(absent), len(absent) + len(recordings), example)
     return Dataset(recordings=recordings, notes=notes)
