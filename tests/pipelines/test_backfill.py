@@ -118,6 +118,19 @@ def test_a_failed_run_changes_nothing(done, series, disaggregator, tmp_path):
     assert snapshot(done) == before
 
 
+@pytest.mark.parametrize("error", [KeyboardInterrupt(), OSError(28, "No space left on device")])
+def test_an_interrupted_run_changes_nothing(done, disaggregator, monkeypatch, caplog, error):
+    def fail(*_, **__):
+        raise error
+
+    before = snapshot(done)
+    monkeypatch.setattr(type(disaggregator), "predict", fail)
+    with pytest.raises(type(error)):
+        backfill(done.parent / "m.csv", disaggregator, done)
+    assert snapshot(done) == before
+    assert not caplog.records
+
+
 @pytest.mark.parametrize("moves", [0, 1, 2])
 def test_the_next_run_completes_one_that_died_publishing(
     done, series, disaggregator, tmp_path, monkeypatch, moves

@@ -6,6 +6,8 @@ would download Prism, or open unauthenticated ports on every interface, and they
 once, whatever their size.
 """
 
+import contextlib
+import logging
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -116,6 +118,23 @@ def _batches(tasks: Sequence[Task], sizes: tuple[int, int], workers: int) -> Ite
         yield batch
 
 
+@contextlib.contextmanager
+def _original_errors() -> Iterator[None]:
+    """Beam logs whatever interrupts a step, Ctrl-C and a full disk too, and raises another error
+    in its place. Let those through as they were."""
+    logger = logging.getLogger("apache_beam.runners.common")
+    was_disabled, logger.disabled = logger.disabled, True
+    try:
+        yield
+    except Exception as error:
+        cause = error.__context__
+        if isinstance(cause, KeyboardInterrupt | SystemExit | OSError | WattprintError):
+            raise cause from None
+        raise
+    finally:
+        logger.disabled = was_disabled
+
+
 def _run_pipeline(
     graph: Graph, tasks: list[Any], manifest: str, flags: list[str], in_process: bool, batched: bool
 ) -> None:
@@ -123,7 +142,8 @@ def _run_pipeline(
     extra = ["--direct_num_workers=1", "--no_pipeline_type_check"] if batched else []
     pipeline = beam.Pipeline(FnApiRunner() if in_process else None, PipelineOptions(flags + extra))
     graph(pipeline | beam.Create(tasks, reshuffle=not batched)) | WriteManifest(manifest)
-    result = pipeline.run()
-    result.wait_until_finish()
+    with _original_errors():
+        result = pipeline.run()
+        result.wait_until_finish()
     if result.state != beam.runners.PipelineState.DONE:
         raise WattprintError(f"the job ended as {result.state}; see the runner's log")

@@ -1,8 +1,10 @@
 """Sharing jobs between this process and one more for each further core."""
 
 import importlib
+import os
 import signal
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -16,8 +18,6 @@ Job = Callable[[], None]
 # Helpers take a second or two to start, which short work should not pay for.
 _PATIENCE_S = 0.2
 _ONE_THREAD = dict.fromkeys(["OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
-# A helper whose parent was killed ends after idling this long.
-_IDLE_S = 30
 
 
 class Workers:
@@ -53,7 +53,7 @@ class Workers:
                 if all_taken.wait(_PATIENCE_S) or len(waiting) < lane:
                     return
                 self.helpers[lane] = loky.ProcessPoolExecutor(
-                    1, timeout=_IDLE_S, initializer=_leave_interrupts_to_parent, env=_ONE_THREAD
+                    1, initializer=_follow_parent, initargs=(os.getpid(),), env=_ONE_THREAD
                 )
             helper = self.helpers[lane]
             ready = helper.submit(_import, self.preload)
@@ -85,5 +85,14 @@ def _import(module: str) -> None:
     importlib.import_module(module)
 
 
-def _leave_interrupts_to_parent() -> None:
+def _follow_parent(parent: int) -> None:
+    """Leave Ctrl-C to the parent, and end if it is killed."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if os.name == "posix":
+        threading.Thread(target=watch, daemon=True).start()
