@@ -43,6 +43,36 @@ def test_a_time_column_gives_the_rate_and_the_gaps(tmp_path, monkeypatch, block,
     assert (placed - round(start_s * 6400)).tolist() == [*range(2000), *range(34_000, 35_200)]
 
 
+@pytest.mark.parametrize(
+    ("disturb", "rejected"),
+    [
+        (lambda t: t, 0),
+        (lambda t: np.floor(t * 100) / 100, 0),
+        (lambda t: np.where(np.arange(len(t)) == 100, t - 1, t), 1),
+        (lambda t: np.where(np.arange(len(t)) == 100, t + 1e6, t), 1),
+    ],
+)
+def test_samples_follow_a_rough_time_column(tmp_path, monkeypatch, disturb, rejected):
+    monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 200_000)
+    numbers = np.arange(40_000)
+    numbers = numbers[(numbers < 20_000) | (numbers % 400 >= 4)]  # later, 1% is dropped
+    columns = np.c_[disturb(5 + numbers / 4000), numbers, numbers]
+    found = blocks(write(tmp_path / "w.csv", columns, "time,voltage,current"), sample_rate=4096)
+    parts = [part for part in found if not isinstance(part, Reject)]
+    assert len(found) - len(parts) == rejected
+    assert {part.sample_rate for part in parts} == {4000}
+    for part in parts:
+        slip = part.first_sample + np.arange(len(part)) - 20_000 - part.voltage
+        assert np.nanmax(np.abs(slip)) <= 130
+
+
+def test_a_cut_wav_is_read_and_reported(tmp_path):
+    soundfile.write(tmp_path / "w.wav", SAMPLES, 6400, "FLOAT")
+    (tmp_path / "w.wav").write_bytes((tmp_path / "w.wav").read_bytes()[:-8000])
+    waveform, reject = blocks(tmp_path / "w.wav")
+    assert (len(waveform), reject.reason) == (2200, "the file is shorter than its header says")
+
+
 def test_a_bad_row_keeps_its_place_and_an_empty_one_has_none(tmp_path):
     (tmp_path / "w.csv").write_text("voltage,current\n1,1\n\n2,oops\n3,3\n")
     reject, waveform = blocks(tmp_path / "w.csv", sample_rate=6400)

@@ -109,6 +109,65 @@ def test_a_later_run_replaces_only_its_own_meters_and_times(done, series, disagg
     assert not list(done.glob("rejects/*/*"))
 
 
+def test_a_meter_keeps_its_name_and_no_other_file_takes_it(series, disaggregator, tmp_path):
+    def run(*paths):
+        backfill([tmp_path / path for path in paths], disaggregator, tmp_path)
+        counts = read(tmp_path, "power")["meter"].value_counts().to_pylist()
+        return {count["values"]: count["counts"] // 9 for count in counts}
+
+    write_power(series.take(slice(100)), tmp_path / "a/m.csv")
+    write_power(series.take(slice(50)), tmp_path / "b/m.csv")
+    assert run("a") == {"m": 100}
+    assert run("b") == run("a", "b") == {"m": 100, "b/m": 50}
+    (tmp_path / "a").rename(tmp_path / "moved")
+    assert run(".") == {"m": 100, "b/m": 50}
+
+
+@pytest.mark.parametrize("spacing_s", [90, 300])
+def test_a_coarse_meter_is_rejected_and_a_patchy_one_is_not(
+    home, disaggregator, tmp_path, spacing_s
+):
+    write_power(home.power(1, spacing_s), tmp_path / "coarse.csv")
+    patchy = home.power(1).take(np.random.default_rng(0).random(1440) < 0.5)
+    write_power(patchy, tmp_path / "patchy.csv")
+    for _ in range(2):
+        backfill(tmp_path / "*.csv", disaggregator, tmp_path / "out")
+    assert read(tmp_path / "out", "power")["meter"].to_pylist() == ["patchy"] * 9 * len(
+        patchy.index
+    )
+    (reject,) = read(tmp_path / "out", "rejects").to_pylist()
+    assert reject["source"].endswith("coarse.csv")
+    assert f"{spacing_s} s apart" in reject["reason"]
+
+
+def test_waveform_tables_with_meters_continue_each_other(identifier, tmp_path):
+    waves = [heaters([(2, 2000)]), heaters([(0, 500), (3, 0)])]
+    table = pa.table(
+        {
+            "time": np.repeat(1.7e9 + np.arange(len(waves[0])) / 6400, 2),
+            "meter": ["a", "b"] * len(waves[0]),
+            "voltage": np.column_stack([wave.voltage for wave in waves]).ravel(),
+            "current": np.column_stack([wave.current for wave in waves]).ravel(),
+        }
+    )
+    csv.write_csv(table[:25_701], tmp_path / "1.csv")
+    csv.write_csv(table[25_701:], tmp_path / "2.csv")
+    backfill(tmp_path / "*.csv", identifier, tmp_path / "out")
+    events = read(tmp_path / "out", "events").to_pylist()
+    assert [(e["meter"], e["change"], round(e["watts"])) for e in events] == [
+        ("a", "on", 2000),
+        ("b", "running", 500),
+        ("b", "off", 500),
+    ]
+
+
+def test_a_shorter_take_replaces_a_longer_one(identifier, tmp_path):
+    for seconds in (4, 2):
+        write_waveform(heaters([(seconds - 1, 2000)], seconds), tmp_path / "w.wav")
+        backfill(tmp_path / "w.wav", identifier, tmp_path / "out")
+    assert len(read(tmp_path / "out", "events")) == 1
+
+
 def test_a_failed_run_changes_nothing(done, series, disaggregator, tmp_path):
     before = snapshot(done)
     write_power(replace(series, mains=series.mains * 2), tmp_path / "m.csv")
@@ -194,7 +253,10 @@ def test_a_long_recording_in_parts(home, identifier, tmp_path, monkeypatch):
     assert not summary.rejects
 
 
-def test_bad_recordings_are_rejected_and_fail_the_run_only_if_all_are(identifier, tmp_path):
+def test_bad_recordings_are_rejected_and_fail_the_run_only_if_all_are(
+    identifier, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(waveforms, "_LONG_BYTES", 0)
     write_waveform(heaters([(1, 2000)]), tmp_path / "in/good.wav")
     write_waveform(heaters([], volts=0.3), tmp_path / "in/unscaled.wav")
     (tmp_path / "in/cut.flac").write_bytes(b"fLaC")

@@ -79,6 +79,10 @@ def test_same_rows_through_urls_and_another_runner(home, disaggregator, identifi
         path = tmp_path / url.removeprefix("bucket://")
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content)
-    assert {path.name for path in (tmp_path / "b/out").iterdir()} == {"power", "events"}
+    assert {path.name for path in (tmp_path / "b/out").iterdir()} == {
+        "power",
+        "events",
+        "meters.json",
+    }
     for result in ("power", "events"):
         assert read(tmp_path / "b/out", result) == read(tmp_path / "local", result)

@@ -89,6 +89,16 @@ def test_a_long_gap_starts_afresh():
     assert listed(waveform) == [("running", 0.02, 100), ("running", 2.52, 300)]
 
 
+def test_an_outage_is_a_gap():
+    waveform = heaters([(0.5, 100)], 10)
+    waveform.voltage[6400 * 2 : 6400 * 9] *= 0.01
+    assert list(find_events(waveform).change) == ["on", "running"]
+
+
+def test_a_blip_before_an_event_does_not_time_it():
+    assert listed(heaters([(1, 60), (1.04, 0), (1.2, 200)])) == [("on", 1.2, 200)]
+
+
 def test_refuses_what_is_no_mains_supply():
     with pytest.raises(InputError, match="voltage_scale"):
         find_events(heaters([], volts=0.5))

@@ -109,7 +109,7 @@ class _Labelled:
             )
         tell("Reading", total, total)
         if self.rejects > _SHOWN_REJECTS:
-            note(f"left out {self.rejects - _SHOWN_REJECTS:,} more")
+            note(f"not used: {self.rejects - _SHOWN_REJECTS:,} more")
 
     def fit(self, model: Model) -> None:
         if isinstance(model, Disaggregator):
@@ -136,7 +136,7 @@ class _Labelled:
     def _reject(self, reject: Reject) -> None:
         self.rejects += 1
         if self.rejects <= _SHOWN_REJECTS:
-            note(f"left out {reject}")
+            note(f"not used: {reject}")
 
 
 def _storage(*paths: str) -> Storage:

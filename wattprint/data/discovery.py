@@ -4,29 +4,34 @@ import glob
 import os
 import posixpath
 import re
-from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 
 from wattprint.data.archives import read_house, read_plaid
+from wattprint.data.meter_names import Origin, name_meters
 from wattprint.data.recording_list import read_recording_list
-from wattprint.data.sources import Dataset, PowerFile, Recording
-from wattprint.data.tables import PARQUET_SUFFIXES, open_table
+from wattprint.data.sources import Dataset, KnownMeters, PowerFile, Recording
+from wattprint.data.tables import PARQUET_SUFFIXES, column_keys, open_table
 from wattprint.data.waveforms import AUDIO_SUFFIXES
 from wattprint.schemas import InputError
+from wattprint.schemas.records import Kind
 from wattprint.schemas.storage import LOCAL, Storage, absolute, files_under
 
 _SUFFIXES = (".csv", ".csv.gz", ".tsv", ".tsv.gz", *PARQUET_SUFFIXES, *AUDIO_SUFFIXES)
 _PLAID_METADATA = re.compile(r"(meta\d?|meta_\d{4}|metadata_submetered)\.json")
+_RESULT = re.compile(r"/(power|events|rejects)/date=[\d-]{10}/[0-9a-f]{24,32}\.parquet$")
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
 
-def discover(paths: Paths, storage: Storage = LOCAL, ignore: tuple[str, ...] = ()) -> Dataset:
-    """Find what the paths hold, reading only headers and lists.
+def discover(paths: Paths, storage: Storage = LOCAL) -> Dataset:
+    """Find what files, folders and globs hold, reading only headers and lists."""
+    return name_sources(find_sources(paths, storage), {}, storage)
 
-    Files in the folders under ``ignore`` are passed over, unless named.
-    """
+
+def find_sources(paths: Paths, storage: Storage) -> Dataset:
+    """A source's meter is as yet its path, or the path under which a list gave it. Results of
+    earlier runs are passed over."""
     given = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
     files: dict[str, int] = {}
     named = set()
@@ -35,7 +40,7 @@ def discover(paths: Paths, storage: Storage = LOCAL, ignore: tuple[str, ...] = (
             named.add(path)
         else:
             found = files_under(path, storage) or storage.match(path) | storage.match(path + "/**")
-            found = {name: size for name, size in found.items() if not name.startswith(ignore)}
+            found = {name: size for name, size in found.items() if not _RESULT.search(name)}
         if not found:
             raise InputError(f"{path}: no such file, and no files in or matching it")
         files |= found
@@ -49,13 +54,13 @@ def discover(paths: Paths, storage: Storage = LOCAL, ignore: tuple[str, ...] = (
             parts.append(part)
     dataset = Dataset(
         power=[file for part in parts for file in part.power],
-        recordings=list({r.path: r for part in parts for r in part.recordings}.values()),
+        recordings=_distinct(r for part in parts for r in part.recordings),
         notes=[note for part in parts for note in part.notes],
     )
     if not dataset.power and not dataset.recordings:
         cause = dataset.notes[0].partition(";")[0] if dataset.notes else ", ".join(_SUFFIXES)
         raise InputError(f"{', '.join(map(str, given))}: found no data ({cause})")
-    return _name_meters(dataset)
+    return dataset
 
 
 def _is_index(path: str) -> bool:
@@ -75,39 +80,43 @@ def _identify(path: str, files: dict[str, int], named: bool, storage: Storage) -
     table, content = open_table(path, storage)
     if content == "list":
         return read_recording_list(table)
+    keys = column_keys(table.columns)
+    meter = "" if "meter" in keys else path
     if content == "power":
-        return Dataset(power=[PowerFile(path, files[path], path)])
-    return Dataset(recordings=[Recording(path, files[path], path)])
+        return Dataset(power=[PowerFile(path, files[path], meter)])
+    excerpt = "meter" in keys and "time" in keys
+    return Dataset(recordings=[Recording(path, files[path], meter, excerpt=excerpt)])
 
 
-def _name_meters(dataset: Dataset) -> Dataset:
-    """Name each meter after its file or house, with as many folders as tell it from the rest."""
-    houses = _short_names({file.meter: file.meter for file in dataset.power})
-    recordings = _short_names({r.path: r.meter for r in dataset.recordings})
+def name_sources(dataset: Dataset, known: KnownMeters, storage: Storage) -> Dataset:
+    """Name the meters that are called after files. One that is ``known`` keeps its name."""
+    origins: dict[Kind, dict[str, Origin]] = {}
+    for kind, sources in dataset.by_kind().items():
+        wanted: dict[str, tuple[Origin, tuple[str, int]]] = {}
+        for source in sources:
+            path = source.path if kind == "waveform" else source.meter
+            if source.meter and path not in wanted:
+                relative = source.meter != path and not source.meter.startswith(("/", ".."))
+                depth = source.meter.count("/") + 1 if relative else 1
+                wanted[path] = Origin.of(path, source.path, storage), (_stem(path), depth)
+        names = name_meters(dict(wanted.values()), known.get(kind, {}))
+        origins[kind] = {name: origin for origin, name in names.items()}
+    power, waveform = ({o.path: name for name, o in own.items()} for own in origins.values())
     return Dataset(
-        [replace(file, meter=houses[file.meter]) for file in dataset.power],
-        [replace(r, meter=recordings[r.path]) for r in dataset.recordings],
+        [replace(file, meter=power.get(file.meter, "")) for file in dataset.power],
+        [replace(r, meter=waveform.get(r.path, "")) for r in dataset.recordings],
         dataset.notes,
+        origins,
     )
 
 
-def _short_names(listed: dict[str, str]) -> dict[str, str]:
-    """``listed`` maps each path to itself, or to the relative path under which a list gave it."""
-    stems = {path: _stem(path) for path in listed}
-    twins = Counter(stems.values())
-    parts = {path: (path if twins[stem] > 1 else stem).split("/") for path, stem in stems.items()}
-    depth = {
-        path: 1 if name.startswith(("/", "..")) or name == path else name.count("/") + 1
-        for path, name in listed.items()
-    }
-    while True:
-        names = {path: "/".join(parts[path][-depth[path] :]) for path in listed}
-        counts = Counter(names.values())
-        clashing = [path for path, name in names.items() if counts[name] > 1]
-        if not clashing:
-            return names
-        for path in clashing:
-            depth[path] += 1
+def _distinct(recordings: Iterable[Recording]) -> list[Recording]:
+    by_path: dict[str, Recording] = {}
+    for recording in recordings:
+        first = by_path.setdefault(recording.path, recording)
+        if replace(recording, meter=first.meter) != first:
+            raise InputError(f"{recording.path} is listed twice, with different values")
+    return list(by_path.values())
 
 
 def _stem(path: str) -> str:

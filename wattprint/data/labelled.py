@@ -15,8 +15,9 @@ from wattprint.data.sources import MAINS, PowerFile, Recording
 from wattprint.data.waveforms import recording_windows
 from wattprint.schemas import Events, InputError, PowerSeries, Reject
 from wattprint.schemas.storage import LOCAL, Storage
-from wattprint.signal.events import find_events
-from wattprint.signal.grid import add_channels, interval_for, to_grid, usual_spacing_s, values_at
+from wattprint.signal.events import events_or_reject
+from wattprint.signal.grid import add_channels, interval_for, to_grid, too_coarse, values_at
+from wattprint.signal.runs import group_rows
 
 OnReject = Callable[[Reject], None]
 _Raw = list[tuple[np.ndarray, np.ndarray]]
@@ -45,24 +46,21 @@ def load_power(
             if isinstance(block, Reject):
                 on_reject(block)
                 continue
-            order = np.argsort(block.codes, kind="stable")
-            for rows in np.split(order, np.flatnonzero(np.diff(block.codes[order])) + 1):
+            for rows in group_rows(block.codes):
                 meter, time_ns = block.meters[block.codes[rows[0]]], block.time_ns[rows]
                 for name, watts in block.watts.items():
                     channels = raw[meter][spellings.setdefault(name.casefold(), name)]
                     channel = channels.setdefault(file.path if file.channel else "", [])
                     channel.append((time_ns, watts[rows]))
 
-    spacing_s = max(
-        usual_spacing_s(np.concatenate([time_ns for time_ns, _ in channel]))
-        for columns in raw.values()
-        for channel in columns[MAINS].values()
-    )
-    interval_s = interval_s or interval_for(spacing_s)
-    if spacing_s > 1.5 * interval_s:
-        raise InputError(
-            f"the readings are {spacing_s:g} s apart, too coarse for intervals of {interval_s} s"
-        )
+    times = {
+        meter: np.concatenate([t for blocks in columns[MAINS].values() for t, _ in blocks])
+        for meter, columns in raw.items()
+    }
+    interval_s = interval_s or max(map(interval_for, times.values()))
+    for meter, time_ns in times.items():
+        if problem := too_coarse(time_ns, interval_s):
+            raise InputError(f"meter {meter}: {problem}")
     return [_series(meter, columns, interval_s) for meter, columns in raw.items()]
 
 
@@ -134,14 +132,7 @@ def load_signatures(
 def _events(recording: Recording, options: ReadOptions, storage: Storage) -> list[Events | Reject]:
     if not recording.appliance:
         return [Reject(recording.path, "", "it has no appliance label")]
-    found: list[Events | Reject] = []
-    for item in recording_windows(recording, options, storage):
-        if isinstance(item, Reject):
-            found.append(item)
-            continue
-        try:
-            if len(events := find_events(item)):
-                found.append(events)
-        except InputError as error:
-            found.append(Reject(recording.path, "", str(error)))
+    items = recording_windows(recording, options, storage)
+    results = (item if isinstance(item, Reject) else events_or_reject(item) for item in items)
+    found = [result for result in results if isinstance(result, Reject) or len(result)]
     return found or [Reject(recording.path, "", "no load runs or switches in it")]

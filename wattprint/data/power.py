@@ -58,11 +58,7 @@ def read_power_file(
     usable, first_reject = False, None
     for rows in table.blocks(positions | extra, types):
         time_ns = rows.times("time", options)
-        meters, codes = [file.meter], np.zeros(len(time_ns), np.int32)
-        if "meter" in positions:
-            meters, codes = rows.names("meter")
-            meters = [meter.replace("\N{NO-BREAK SPACE}", " ") for meter in meters]
-            rows.refuse(codes == (meters.index("") if "" in meters else -1), "meter has no value")
+        meters, codes = rows.meters(file.meter)
         watts = {file.channel or MAINS: rows.numbers(MAINS)}
         watts |= {name: rows.numbers(name, required=False) for name in extra}
         for reject in rows.rejects():

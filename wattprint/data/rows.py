@@ -64,6 +64,14 @@ class Rows:
         self.refuse(garbled[codes], f"{name} is not UTF-8 text")
         return values, codes
 
+    def meters(self, default: str) -> tuple[list[str], np.ndarray]:
+        """As :meth:`names`, for the ``meter`` column if there is one."""
+        if "meter" not in self.table.column_names:
+            return [default], np.zeros(len(self.table), np.int32)
+        meters, codes = self.names("meter")
+        self.refuse(codes == (meters.index("") if "" in meters else -1), "meter has no value")
+        return [meter.replace("\N{NO-BREAK SPACE}", " ") for meter in meters], codes
+
     def rejects(self) -> Iterator[Reject]:
         """The refused rows, but for empty ones."""
         for row in sorted(self.reasons):

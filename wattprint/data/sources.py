@@ -1,11 +1,16 @@
 """What a set of paths turns out to hold."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from wattprint.data.meter_names import Origin
 from wattprint.schemas import InputError, Span
 from wattprint.schemas.records import Kind
 
 MAINS = "mains"
+
+KnownMeters = dict[Kind, dict[str, Origin]]
+"""For each kind of data, the meters that are named after files."""
 
 
 @dataclass(frozen=True)
@@ -15,7 +20,7 @@ class PowerFile:
     path: str
     size: int
     meter: str
-    """Unless the table has a ``meter`` column."""
+    """Empty if the table has a ``meter`` column."""
     channel: str | None = None
     """``mains`` or an appliance, for a channel."""
     leg: int = 0
@@ -37,6 +42,8 @@ class Recording:
     current_scale: float = 1.0
     plaid: bool = False
     """Headerless, with the current first."""
+    excerpt: bool = False
+    """It names its meters and times, so other files may continue it."""
     part: Span | None = None
     """The part to read, of a long audio file."""
 
@@ -47,6 +54,10 @@ class Dataset:
     recordings: list[Recording] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     """What the user should know, such as listed files that are absent."""
+    origins: KnownMeters = field(default_factory=dict)
+
+    def by_kind(self) -> dict[Kind, Sequence[PowerFile | Recording]]:
+        return {"power": self.power, "waveform": self.recordings}
 
     def only_kind(self) -> Kind:
         if self.power and self.recordings:

@@ -1,6 +1,8 @@
 """Reading voltage and current: audio files, tables, and PLAID's records."""
 
 import contextlib
+import re
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -10,15 +12,16 @@ import soundfile
 
 from wattprint.data.delimited import DelimitedFile
 from wattprint.data.options import DEFAULT_OPTIONS, ReadOptions
-from wattprint.data.rows import is_blank, no_usable_row
-from wattprint.data.sample_clock import UNKNOWN, SampleClock
+from wattprint.data.rows import Rows, is_blank, no_usable_row
+from wattprint.data.sample_clock import SampleClock, read_times
 from wattprint.data.sources import Recording
 from wattprint.data.tables import Table, column_keys, open_table
 from wattprint.schemas import InputError, Reject, Span, Waveform
 from wattprint.schemas.records import SECOND_NS, check_sample_rate, sample_at, time_of_sample
 from wattprint.schemas.storage import LOCAL, Storage
 from wattprint.signal.events import MARGIN_AFTER_S, MARGIN_BEFORE_S
-from wattprint.signal.windows import WaveformGatherer, WaveformWindowing
+from wattprint.signal.runs import group_rows
+from wattprint.signal.windows import WaveformGatherer
 
 AUDIO_SUFFIXES = (".wav", ".flac")
 _BLOCK_FRAMES = 1 << 20
@@ -35,28 +38,37 @@ def read_waveform(
     return _read_table(recording, options, storage)
 
 
+def read_or_reject(
+    recording: Recording, options: ReadOptions = DEFAULT_OPTIONS, storage: Storage = LOCAL
+) -> Iterator[Waveform | Reject]:
+    """As :func:`read_waveform`, but a file that cannot be read ends in a :class:`Reject`, so that
+    it does not stop an archive."""
+    try:
+        yield from read_waveform(recording, options, storage)
+    except InputError as error:
+        yield Reject(recording.path, "", str(error).removeprefix(recording.path).lstrip(":, "))
+
+
 def recording_windows(
     recording: Recording, options: ReadOptions = DEFAULT_OPTIONS, storage: Storage = LOCAL
 ) -> Iterator[Waveform | Reject]:
-    """A recording as blocks that each hold a whole window with its context.
-
-    A file that cannot be read ends in a :class:`Reject`, so that it does not stop an archive.
-    """
-    gatherer = WaveformGatherer(WaveformWindowing())
-    try:
-        for item in read_waveform(recording, options, storage):
-            yield from [item] if isinstance(item, Reject) else gatherer.add(item)
-    except InputError as error:
-        yield Reject(recording.path, "", str(error).removeprefix(recording.path).lstrip(":, "))
-    yield from gatherer.flush()
+    """As :func:`read_or_reject`, in blocks that each hold a whole window with its context."""
+    gatherers: dict[str, WaveformGatherer] = defaultdict(WaveformGatherer)
+    for item in read_or_reject(recording, options, storage):
+        yield from [item] if isinstance(item, Reject) else gatherers[item.meter].add(item)
+    for gatherer in gatherers.values():
+        yield from gatherer.flush()
 
 
 def split_recording(recording: Recording, storage: Storage = LOCAL) -> list[Recording]:
     """A long audio file as ten-minute parts, which can be read side by side."""
     if recording.size < _LONG_BYTES or not recording.path.lower().endswith(AUDIO_SUFFIXES):
         return [recording]
-    with _audio(recording, storage) as (audio, rate):
-        count = int(audio.frames / rate // _PART_S) + 1
+    try:
+        with _audio(recording, storage) as (audio, rate):
+            count = int(audio.frames / rate // _PART_S) + 1
+    except InputError:
+        return [recording]  # Reading it will give the reject.
     part_ns = _PART_S * SECOND_NS
     return [
         replace(recording, size=recording.size // count, part=Span(k * part_ns, (k + 1) * part_ns))
@@ -83,7 +95,7 @@ def _audio(recording: Recording, storage: Storage) -> Iterator[tuple[soundfile.S
         raise InputError(f"{path} cannot be read as audio: {cause}") from None
 
 
-def _read_audio(recording: Recording, storage: Storage) -> Iterator[Waveform]:
+def _read_audio(recording: Recording, storage: Storage) -> Iterator[Waveform | Reject]:
     with _audio(recording, storage) as (audio, rate):
         position, stop = 0, audio.frames
         if part := recording.part:
@@ -95,37 +107,60 @@ def _read_audio(recording: Recording, storage: Storage) -> Iterator[Waveform]:
             start_ns = time_of_sample(position, rate)
             yield Waveform(recording.meter, rate, voltage, current, start_ns, part, recording.path)
             position += len(frames)
+        last = not part or sample_at(part.stop_ns, rate) > audio.frames
+        if last and re.search(r"^data : \d+ \(should be", audio.extra_info, re.MULTILINE):
+            place = f"after {audio.frames / rate:.1f} s"
+            yield Reject(recording.path, place, "the file is shorter than its header says")
 
 
 def _read_table(
     recording: Recording, options: ReadOptions, storage: Storage
 ) -> Iterator[Waveform | Reject]:
     table = _open(recording, storage)
-    keys = column_keys(table.columns)
-    positions = {key: k for k, key in enumerate(keys) if key in ("time", "voltage", "current")}
-    clock = SampleClock(recording.path, recording.sample_rate or options.sample_rate, options)
+    types = dict.fromkeys(["time", "voltage", "current"], pa.float64()) | {"meter": pa.string()}
+    positions = {key: k for k, key in enumerate(column_keys(table.columns)) if key in types}
+    timed = "time" in positions
+    rate = recording.sample_rate or (None if timed else options.sample_rate)
+    clocks: dict[str, SampleClock] = {}
     usable, first_reject = False, None
-    for rows in table.blocks(positions, dict.fromkeys(positions, pa.float64())):
+    for rows in table.blocks(positions, types):
         voltage = rows.numbers("voltage") * recording.voltage_scale
         current = rows.numbers("current") * recording.current_scale
-        time_ns = clock.read(rows) if "time" in positions else None
+        time_ns = read_times(rows, options) if timed else np.empty(0, np.int64)
+        blocks = []
+        for meter, own in _samples_by_meter(rows, recording.meter):
+            clock = clocks.setdefault(meter, SampleClock(table.path, rate))
+            if timed:
+                known, wrong = own[rows.good[own]], np.zeros(len(voltage), bool)
+                wrong[known] = clock.out_of_order(time_ns[known])
+                rows.refuse(wrong, "the time is out of order")
+                # The times tell how long a run of bad rows lasted, so one row of it will do.
+                own = own[rows.good[own] | np.append(True, rows.good[own][:-1])[: len(own)]]
+            good = rows.good[own]
+            if timed and not good.any():
+                continue
+            samples = np.where(good, voltage[own], np.nan), current[own]
+            places = np.flatnonzero(good & timed)
+            for start, stop, start_ns in clock.place(len(own), places, time_ns[own[places]]):
+                part = samples[0][start:stop], samples[1][start:stop]
+                blocks.append(Waveform(meter, clock.rate, *part, start_ns, source=table.path))
         for reject in rows.rejects():
             first_reject = first_reject or reject
             yield reject
         usable |= bool(rows.good.any())
-        if not rows.good.all():
-            # A bad row stands for a sample, and an empty one for none.
-            voltage[~rows.good] = np.nan
-            kept = np.ones(len(voltage), bool)
-            kept[[row for row in rows.reasons if is_blank(rows.locate(row)[1])]] = False
-            voltage, current = voltage[kept], current[kept]
-            time_ns = None if time_ns is None else np.where(rows.good, time_ns, UNKNOWN)[kept]
-        if usable or time_ns is None:
-            for start, stop, start_ns in clock.place(len(voltage), time_ns):
-                samples = voltage[start:stop], current[start:stop]
-                yield Waveform(recording.meter, clock.rate, *samples, start_ns, source=table.path)
+        yield from blocks if usable else ()
     if not usable:
         raise no_usable_row(recording.path, first_reject)
+
+
+def _samples_by_meter(rows: Rows, default: str) -> Iterator[tuple[str, np.ndarray]]:
+    """Each meter's rows. A bad row stands for a sample, and an empty one for none."""
+    meters, codes = rows.meters(default)
+    kept = np.ones(len(codes), bool)
+    kept[[row for row in rows.reasons if is_blank(rows.locate(row)[1])]] = False
+    for own in group_rows(codes):
+        if meters[codes[own[0]]]:
+            yield meters[codes[own[0]]], own[kept[own]]
 
 
 def _open(recording: Recording, storage: Storage) -> Table:

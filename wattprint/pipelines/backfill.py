@@ -1,6 +1,7 @@
 """The backfill: both branches over files, into an output folder."""
 
 import os
+import sys
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -8,24 +9,18 @@ from functools import partial
 
 import numpy as np
 
-from wattprint.data import ReadOptions, discover
-from wattprint.data.discovery import Paths
+from wattprint.data import ReadOptions
+from wattprint.data.discovery import Paths, find_sources, name_sources
 from wattprint.data.options import DEFAULT_OPTIONS
 from wattprint.data.sources import MAINS, Dataset
 from wattprint.data.waveforms import split_recording
 from wattprint.models import Disaggregator, Model, load_model, save_model
 from wattprint.pipelines import graphs
-from wattprint.pipelines.publish import (
-    RESULT_FOLDERS,
-    STAGING,
-    Spans,
-    merge_coverage,
-    publish,
-    staging,
-)
+from wattprint.pipelines.meters import read_meters, stage_meters
+from wattprint.pipelines.publish import Spans, merge_coverage, publish, staging
 from wattprint.pipelines.runner import Progress, Runner
 from wattprint.schemas import InputError, ModelError, Reject
-from wattprint.schemas.records import SECOND_NS
+from wattprint.schemas.records import DAY_NS, SECOND_NS
 from wattprint.schemas.storage import absolute
 from wattprint.signal.windows import PowerWindowing
 from wattprint.transforms.files import STORAGE
@@ -67,29 +62,30 @@ def backfill(
     Rows already in ``out`` for the same meters and times are replaced. If the run fails, ``out``
     stays as it was.
     """
+    if not os.fspath(out):
+        raise InputError("the output folder's name is empty")
     out = absolute(out)
-    with Runner(beam_args, progress) as runner:
-        own = tuple(f"{out}/{name}/" for name in (*RESULT_FOLDERS, STAGING))
-        dataset = discover(data, STORAGE, ignore=own)
-        chosen = _choose_models(models, dataset)
-        with staging(out) as folder:
-            for kind, model in chosen.items():
-                # Workers can reach the output folder, wherever the model was.
-                save_model(model, f"{folder}/{kind}", storage=STORAGE)
-            receipts, covered = [], {}
-            if isinstance(power := chosen.get("power"), Disaggregator):
-                receipts += _run_power(dataset, power, options, runner, folder)
-                covered["power"] = merge_coverage(receipts, "power")
-                _check_spacing(covered["power"], power.interval_s)
-            if "waveform" in chosen:
-                found = _run_waveforms(dataset, options, runner, folder)
-                covered["events"] = merge_coverage(found, "events")
-                if not covered["events"]:
-                    raise InputError(str(_first_reject(found)))
-                receipts += found
-            files = {path: place for receipt in receipts for path, place in receipt.files.items()}
-            sources = {file.path for file in dataset.power} | {r.path for r in dataset.recordings}
-            publish(out, folder, files, covered, sources)
+    runner = Runner(beam_args, progress)
+    dataset = find_sources(data, STORAGE)
+    chosen = _choose_models(models, dataset)
+    with staging(out) as folder, runner:
+        known = read_meters(out)
+        dataset = name_sources(dataset, known, STORAGE)
+        for kind, model in chosen.items():
+            # Workers can reach the output folder, wherever the model was.
+            save_model(model, f"{folder}/{kind}", storage=STORAGE)
+        receipts: list[Receipt] = []
+        covered = {}
+        if isinstance(power := chosen.get("power"), Disaggregator):
+            found = _run_power(dataset, power, options, runner, folder)
+            covered["power"], receipts = _coverage(found, "power"), receipts + found
+        if "waveform" in chosen:
+            found = _run_waveforms(dataset, options, runner, folder)
+            covered["events"], receipts = _coverage(found, "events"), receipts + found
+        files = {path: place for receipt in receipts for path, place in receipt.files.items()}
+        files |= stage_meters(folder, known, dataset.origins)
+        sources = {file.path for file in dataset.power} | {r.path for r in dataset.recordings}
+        publish(out, folder, files, covered, sources)
     return _summarise(receipts, covered, dataset.notes)
 
 
@@ -103,8 +99,8 @@ def _choose_models(
         if model.kind in given:
             raise ModelError(f"{given[model.kind][0]} and {source} are both for {model.kind} data")
         given[model.kind] = str(source), model
-    chosen = {}
-    for kind, files in (("power", dataset.power), ("waveform", dataset.recordings)):
+    chosen: dict[str, Model] = {}
+    for kind, files in dataset.by_kind().items():
         if files and kind not in given:
             others = [f"{name} is for {m.kind} data ({m.method})" for name, m in given.values()]
             raise ModelError(
@@ -146,25 +142,24 @@ def _run_waveforms(
     graph = partial(
         graphs.identify_appliances, options=options, model=f"{folder}/waveform", folder=folder
     )
-    return runner.run("Identifying appliances", graph, parts, _BATCH_BYTES, folder, Receipt)
+    step, alone = "Identifying appliances", [part for part in parts if not part.excerpt]
+    receipts = runner.run(step, partial(graph, gathered=True), alone, _BATCH_BYTES, folder, Receipt)
+    # Files that may continue each other must meet in one shuffle.
+    excerpts, one_batch = [part for part in parts if part.excerpt], (sys.maxsize, sys.maxsize)
+    return receipts + runner.run(
+        step, partial(graph, gathered=False), excerpts, one_batch, folder, Receipt
+    )
 
 
-def _check_spacing(covered: Spans, interval_s: int) -> None:
-    """Refuse a meter whose readings nearly all stand alone: the model would see no shape."""
+def _coverage(receipts: list[Receipt], result: str) -> Spans:
+    covered = merge_coverage(receipts, result)
     if not covered:
-        raise InputError("the legs of the mains have no readings at the same times")
-    for meter, spans in covered.items():
-        alone = np.diff(spans)[:, 0] == interval_s * SECOND_NS
-        if (
-            len(spans) >= 10
-            and alone.mean() > 0.9
-            and np.diff(spans).max() < 10 * interval_s * SECOND_NS
-        ):
-            spacing_s = np.median(np.diff(spans[:, 0])) / SECOND_NS
-            raise InputError(
-                f"meter {meter}: the readings are {spacing_s:g} s apart, too coarse for a model "
-                f"of {interval_s} s intervals; train one with --interval {spacing_s:g}"
-            )
+        raise InputError(str(_first_reject(receipts) or "the mains' legs share no time"))
+    for spans in covered.values() if result == "events" else ():
+        if spans[0, 0] == 0:
+            # A recording with no clock replaces all of an earlier take, even a longer one.
+            spans[-1, 1] = max(spans[-1, 1], DAY_NS)
+    return covered
 
 
 def _first_reject(receipts: list[Receipt]) -> Reject | None:

@@ -28,20 +28,23 @@ def sort_power(
 def disaggregate_power(
     shards: beam.PCollection, windowing: PowerWindowing, model: str, folder: str
 ) -> beam.PCollection:
-    return (
-        shards
-        | ReadShards(windowing)
-        | WindowPower(model, windowing.length_s, gathered=True)
-        | Disaggregate(model)
-        | StageResults(folder)
+    readings, rejects = shards | ReadShards(windowing)
+    estimates = (
+        readings | WindowPower(model, windowing.length_s, gathered=True) | Disaggregate(model)
     )
+    return (
+        estimates | "StageEstimates" >> StageResults(folder),
+        rejects | "StageRejects" >> StageResults(folder),
+    ) | beam.Flatten()
 
 
 def identify_appliances(
-    recordings: beam.PCollection, options: ReadOptions, model: str, folder: str
+    recordings: beam.PCollection, options: ReadOptions, gathered: bool, model: str, folder: str
 ) -> beam.PCollection:
-    waveforms, unread = recordings | ReadRecordings(options)
-    events, unused = waveforms | WindowWaveforms(gathered=True) | ExtractCycles(with_rejects=True)
+    waveforms, unread = recordings | ReadRecordings(options, gathered)
+    events, unused = (
+        waveforms | WindowWaveforms(gathered=gathered) | ExtractCycles(with_rejects=True)
+    )
     named = events | EncodeTrajectories(model) | ExtractFeatures(model) | ClassifyAppliances(model)
     return (
         named | "StageEvents" >> StageResults(folder),

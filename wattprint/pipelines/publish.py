@@ -6,6 +6,7 @@ a journal before they are made, so that the next run completes them if this one 
 
 import contextlib
 import glob
+import logging
 import os
 import uuid
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -20,11 +21,11 @@ import pyarrow.parquet as pq
 from wattprint.schemas import InputError
 from wattprint.schemas.records import DAY_NS
 from wattprint.schemas.results import FORMAT_VERSION, VERSION_KEY
+from wattprint.signal.runs import group_rows
 from wattprint.transforms.files import STORAGE
 from wattprint.transforms.sinks import Coverage, Receipt, partition, write_result
 
 STAGING = "_staging"
-RESULT_FOLDERS = ("power", "events", "rejects")
 
 Spans = dict[str, np.ndarray]
 """For each meter, (n, 2) starts and stops in nanoseconds: in order, and none touching."""
@@ -36,7 +37,12 @@ def staging(out: str) -> Iterator[str]:
     with contextlib.ExitStack() as stack:
         if "://" not in out:
             os.makedirs(out, exist_ok=True)
-            stack.enter_context(filelock.FileLock(f"{out}/.lock"))
+            lock = filelock.FileLock(f"{out}/.lock")
+            try:
+                stack.enter_context(lock.acquire(timeout=0))
+            except filelock.Timeout:
+                logging.getLogger(__name__).warning("Waiting for another run into %s", out)
+                stack.enter_context(lock)
         _settle(out)
         stack.callback(_settle, out)
         yield f"{out}/{STAGING}/{uuid.uuid4().hex}"
@@ -136,10 +142,8 @@ def _read(path: str, columns: list[str] | None = None) -> pa.Table:
 def _is_covered(table: pa.Table, spans: Spans) -> np.ndarray:
     meters = table["meter"].combine_chunks().dictionary_encode()
     codes, time_us = meters.indices.to_numpy(), table["time"].cast(pa.int64()).to_numpy()
-    order = np.argsort(codes, kind="stable")
-    by_meter = np.split(order, np.cumsum(np.bincount(codes))[:-1])
     covered = np.zeros(len(table), bool)
-    for meter, rows in zip(meters.dictionary.to_pylist(), by_meter, strict=False):
+    for meter, rows in zip(meters.dictionary.to_pylist(), group_rows(codes), strict=True):
         if meter in spans:
             edges_us = spans[meter].ravel() // 1000
             covered[rows] = np.searchsorted(edges_us, time_us[rows], "right") % 2

@@ -74,6 +74,8 @@ class Runner:
 
         ``batch_sizes`` are the least and the most that the tasks' sizes add up to in a batch.
         """
+        if not tasks:
+            return []
         folder = f"{folder}/{uuid.uuid4().hex}"
         batches = (
             _batches(tasks, batch_sizes, self.workers.count) if self.batched else [list(tasks)]

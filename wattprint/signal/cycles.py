@@ -38,6 +38,10 @@ class Cycles:
     def __len__(self) -> int:
         return len(self.start)
 
+    def __getitem__(self, rows: np.ndarray) -> "Cycles":
+        columns = self.start[rows], self.stop[rows], self.watts[rows], self.volts[rows]
+        return Cycles(*columns, self.sample_rate)
+
     @property
     def frequency_hz(self) -> float:
         return float(self.sample_rate / np.median(self.stop - self.start))
@@ -66,7 +70,7 @@ def find_cycles(waveform: Waveform) -> Cycles:
     watts, volts, smoothness = _measure(voltage, current, starts, stops)
     hertz = rate / (stops - starts)
     good = (hertz > MIN_HZ) & (hertz < MAX_HZ) & (smoothness > 0.6) & np.isfinite(watts)
-    return Cycles(starts[good], stops[good], watts[good], volts[good], rate)
+    return Cycles(starts, stops, watts, volts, rate)[good]
 
 
 def mean_cycle(waveform: Waveform, start: np.ndarray, stop: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.ndimage import minimum_filter1d
 
-from wattprint.schemas import Events, InputError, Span, Waveform
+from wattprint.schemas import Events, InputError, Reject, Span, Waveform
 from wattprint.schemas.records import SECOND_NS, sample_at, time_of_sample
 from wattprint.signal.cycles import POINTS, Cycles, find_cycles, mean_cycle
 
@@ -46,8 +46,7 @@ def find_events(window: Waveform, min_step_w: float = MIN_STEP_W) -> Events:
     span = window.span or Span(window.start_ns, window.stop_ns)
     searched = Span(max(span.start_ns, window.start_ns), min(span.stop_ns, window.stop_ns))
     rate, first_sample = window.sample_rate, window.first_sample
-    cycles = find_cycles(window)
-    _check_supply(cycles)
+    cycles = _live_cycles(find_cycles(window))
 
     tile_ns = TILE_S * SECOND_NS
     tiles = ((window.start_ns % tile_ns) / SECOND_NS + cycles.start / rate) // TILE_S
@@ -70,18 +69,29 @@ def find_events(window: Waveform, min_step_w: float = MIN_STEP_W) -> Events:
     )
 
 
-def _check_supply(cycles: Cycles) -> None:
+def events_or_reject(window: Waveform, min_step_w: float = MIN_STEP_W) -> Events | Reject:
+    try:
+        return find_events(window, min_step_w)
+    except InputError as error:
+        start_ns = max(window.span.start_ns if window.span else 0, window.start_ns)
+        place = f"from {np.datetime64(start_ns // SECOND_NS, 's')}Z"
+        return Reject(window.source or window.meter, place, str(error))
+
+
+def _live_cycles(cycles: Cycles) -> Cycles:
+    """Leaves out the faint hum of an outage."""
     if not len(cycles):
         raise InputError(
             "the voltage holds no cycle of 50 or 60 Hz; "
             "check the sample rate, and that voltage and current are not swapped"
         )
-    volts = np.median(cycles.volts)
-    if not MIN_VOLTS <= volts <= MAX_VOLTS:
+    live = cycles[(cycles.volts >= MIN_VOLTS) & (cycles.volts <= MAX_VOLTS)]
+    if not len(live):
         raise InputError(
-            f"the voltage is {volts:.3g} V RMS, which is no mains supply; give voltage_scale and "
-            "current_scale in a recordings.csv, and check that the channels are not swapped"
+            f"the voltage is {np.median(cycles.volts):.3g} V RMS, which is no mains supply; give "
+            "voltage_scale and current_scale in a recordings.csv, and check the channels' order"
         )
+    return live
 
 
 class _Stretch:
@@ -198,10 +208,12 @@ def _wander(watts: np.ndarray) -> float:
 
 
 def _onset(watts: np.ndarray, known: int, step: float) -> int:
-    """The first cycle after the ``known`` ones that jumps by a tenth of the step, and by more than
-    the background does. For a slow start, the first that has crept that far."""
+    """The first cycle after the ``known`` ones that jumps by a tenth of the step, and from which
+    the power does not fall back. For a slow start, the first that has crept that far."""
     threshold = max(0.1 * abs(step), min(6 * _wander(watts[:known]), 0.6 * abs(step)))
     later = np.arange(known, len(watts))
-    jumps = np.abs(watts[later] - watts[np.maximum(later - 2, 0)]) > threshold
-    crept = np.abs(watts[later] - watts[:known].mean()) > threshold
-    return known + int(np.argmax(jumps if jumps.any() else crept))
+    progress = np.sign(step) * (watts[known:] - watts[:known].mean())
+    pairs = np.append((progress[1:] + progress[:-1]) / 2, np.inf)
+    lasting = np.minimum.accumulate(pairs[::-1])[::-1] > threshold / 2
+    jumps = lasting & (np.abs(watts[later] - watts[np.maximum(later - 2, 0)]) > threshold)
+    return known + int(np.argmax(jumps if jumps.any() else lasting & (progress > threshold)))

@@ -52,12 +52,26 @@ def values_at(channel: Gridded, index: np.ndarray) -> np.ndarray:
     return np.where(known[rows] == index, watts[rows], np.nan)
 
 
-def usual_spacing_s(time_ns: np.ndarray) -> float:
-    """The median time between distinct readings, or 0 if there is only one."""
-    steps = np.diff(np.sort(time_ns))
-    return float(np.median(steps[steps > 0])) / SECOND_NS if steps.any() else 0.0
+def interval_for(time_ns: np.ndarray) -> int:
+    """The shortest round interval, a minute at least, that these readings usually fill."""
+    spacings_s = _spacings_s(time_ns)
+    usual_s = np.median(spacings_s) if len(spacings_s) else 0
+    return next((s for s in _INTERVALS_S if usual_s <= 1.05 * s), _INTERVALS_S[-1])
 
 
-def interval_for(spacing_s: float) -> int:
-    """The shortest round interval, a minute at least, that readings this far apart fill."""
-    return next((s for s in _INTERVALS_S if spacing_s <= 1.05 * s), _INTERVALS_S[-1])
+def too_coarse(time_ns: np.ndarray, interval_s: int) -> str | None:
+    """What is wrong, if the meter reads less often than the interval. Dropped readings are no
+    such case, so long as a quarter of the readings follow closely on another."""
+    spacings_s = _spacings_s(time_ns)
+    if len(spacings_s) < 10 or np.mean(spacings_s <= 1.2 * interval_s) >= 0.25:
+        return None
+    better_s = interval_for(time_ns)
+    return (
+        f"the readings are {np.median(spacings_s):g} s apart, too coarse for intervals of "
+        f"{interval_s} s" + (f"; train with --interval {better_s}" if better_s > interval_s else "")
+    )
+
+
+def _spacings_s(time_ns: np.ndarray) -> np.ndarray:
+    steps = np.diff(np.sort(time_ns, kind="stable"))
+    return steps[steps > 0] / SECOND_NS

@@ -1,4 +1,4 @@
-"""Unbroken stretches of a series."""
+"""Dividing an array's rows into runs and groups."""
 
 import numpy as np
 
@@ -14,3 +14,9 @@ def consecutive_runs(index: np.ndarray) -> np.ndarray:
 def true_runs(mask: np.ndarray) -> np.ndarray:
     """(runs, 2): the start and stop positions of each stretch where ``mask`` holds."""
     return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
+
+
+def group_rows(keys: np.ndarray) -> list[np.ndarray]:
+    """The positions of each distinct key, in their order."""
+    order = np.argsort(keys, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(keys[order])) + 1) if len(keys) else []

@@ -127,8 +127,8 @@ class WaveformGatherer:
     """Joins one recording's windows as its blocks come in, in order of time, so that no more than
     a window's worth of samples is held."""
 
-    def __init__(self, windowing: WaveformWindowing) -> None:
-        self.windowing = windowing
+    def __init__(self) -> None:
+        self.windowing = WaveformWindowing()
         self.waiting: dict[int, list[Waveform]] = {}
 
     def add(self, block: Waveform) -> Iterator[Waveform]:

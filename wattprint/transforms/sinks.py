@@ -54,7 +54,11 @@ class StageResults(Transform):
     folder: str
 
     def expand(self, results: beam.PCollection) -> beam.PCollection:
-        return results | beam.ParDo(_StageFn(self.folder))
+        return (
+            results
+            | beam.WindowInto(beam.window.GlobalWindows())
+            | beam.ParDo(_StageFn(self.folder))
+        )
 
 
 def write_result(table: pa.Table, folder: str) -> str:

@@ -9,7 +9,6 @@ import uuid
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Any
 
 import apache_beam as beam
@@ -22,8 +21,9 @@ from wattprint.data.options import ReadOptions
 from wattprint.data.power import ReadingBlock, read_power_file
 from wattprint.data.sources import MAINS, PowerFile
 from wattprint.schemas import InputError, PowerReadings, Reject
-from wattprint.schemas.records import SECOND_NS
-from wattprint.signal.grid import add_channels, to_grid
+from wattprint.schemas.records import DAY_NS, SECOND_NS
+from wattprint.signal.grid import add_channels, to_grid, too_coarse
+from wattprint.signal.runs import group_rows
 from wattprint.signal.windows import PowerWindowing
 from wattprint.transforms.base import Transform, count
 from wattprint.transforms.files import STORAGE
@@ -69,12 +69,14 @@ class SpillPower(Transform):
 
 @dataclass(eq=False)
 class ReadShards(Transform):
-    """Shards to gathered ``PowerReadings``."""
+    """Shards to the pair ``readings, rejects``. The readings are gathered."""
 
     windowing: PowerWindowing
 
-    def expand(self, shards: beam.PCollection) -> beam.PCollection:
-        return shards | beam.FlatMap(read_shard, self.windowing)
+    def expand(self, shards: beam.PCollection) -> Any:
+        read = beam.FlatMap(_read_shard, self.windowing).with_outputs("rejects", main="readings")
+        readings, rejects = shards | read
+        return readings, rejects
 
 
 def plan_shards(spills: Sequence[Spill], rows: int) -> list[Shard]:
@@ -93,17 +95,14 @@ def plan_shards(spills: Sequence[Spill], rows: int) -> list[Shard]:
     return shards
 
 
-def read_shard(shard: Shard, windowing: PowerWindowing) -> Iterator[PowerReadings]:
+def _read_shard(shard: Shard, windowing: PowerWindowing) -> Iterator[Any]:
     table = pa.concat_tables(_read_rows(*rows) for rows in shard.rows)
     meters = table["meter"].combine_chunks().dictionary_encode()
     codes, names = meters.indices.to_numpy(), meters.dictionary.to_pylist()
     keys, time_ns, watts, leg, legs = (
         table[name].to_numpy() for name in ("key", "time_ns", "watts", "leg", "legs")
     )
-    groups = keys // _BUCKETS * len(names) + codes
-    order = np.argsort(groups, kind="stable")
-    for start, stop in pairwise([0, *np.flatnonzero(np.diff(groups[order])) + 1, len(order)]):
-        rows = order[start:stop]
+    for rows in group_rows(keys // _BUCKETS * len(names) + codes):
         first = rows[0]
         readings = time_ns[rows], watts[rows]
         if legs[first] > 1:
@@ -112,8 +111,16 @@ def read_shard(shard: Shard, windowing: PowerWindowing) -> Iterator[PowerReading
                 [to_grid(time_ns[some], watts[some], windowing.interval_s) for some in own]
             )
             readings = index * (windowing.interval_s * SECOND_NS), mains
-        span = windowing.span(int(keys[first] // _BUCKETS))
-        yield PowerReadings(names[codes[first]], *readings, span)
+        meter, span = names[codes[first]], windowing.span(int(keys[first] // _BUCKETS))
+        own_rows = rows[span.holds(time_ns[rows])]
+        if not len(own_rows):
+            continue
+        if problem := too_coarse(readings[0], windowing.interval_s):
+            place = f"meter {meter} on {np.datetime64(span.start_ns // DAY_NS, 'D')}"
+            source = table["source"][own_rows[0]].as_py()
+            yield beam.pvalue.TaggedOutput("rejects", Reject(source, place, problem))
+        else:
+            yield PowerReadings(meter, *readings, span)
 
 
 def _read_rows(path: str, start: int, stop: int) -> pa.Table:
@@ -163,11 +170,14 @@ class _SpillFn(beam.DoFn):
                 "watts": block.watts[MAINS][rows],
                 "leg": np.full(len(rows), file.leg, np.int16),
                 "legs": np.full(len(rows), file.legs, np.int16),
+                "source": pa.DictionaryArray.from_arrays(
+                    np.zeros(len(rows), np.int32), [file.path]
+                ),
             }
         )
 
     def _flush(self) -> Spill:
-        table = pa.concat_tables(self.tables)
+        table = pa.concat_tables(self.tables).unify_dictionaries()
         self.start_bundle()
         keys = table["key"].to_numpy()
         order = np.argsort(keys, kind="stable")
@@ -177,7 +187,7 @@ class _SpillFn(beam.DoFn):
                 table.take(order),
                 file,
                 _GROUP_ROWS,
-                use_dictionary=["key", "meter", "leg", "legs"],
+                use_dictionary=["key", "meter", "leg", "legs", "source"],
                 compression="none",
                 write_statistics=False,
             )

@@ -9,8 +9,8 @@ import apache_beam as beam
 import numpy as np
 
 from wattprint.models import Identifier
-from wattprint.schemas import Events, InputError, Reject, Waveform
-from wattprint.signal.events import MIN_STEP_W, find_events
+from wattprint.schemas import Events, Reject, Waveform
+from wattprint.signal.events import MIN_STEP_W, events_or_reject
 from wattprint.signal.windows import WaveformWindowing
 from wattprint.transforms.base import Transform, count
 from wattprint.transforms.shared_model import Folder, SharedModel
@@ -87,17 +87,13 @@ class ClassifyAppliances(Transform):
 
 def _extract_cycles(window: Waveform, min_step_w: float) -> Iterator[Any]:
     count("samples", len(window))
-    try:
-        events = find_events(window, min_step_w)
-    except InputError as error:
+    found = events_or_reject(window, min_step_w)
+    if isinstance(found, Reject):
         count("rejected_windows")
-        start_ns = max(window.span.start_ns if window.span else 0, window.start_ns)
-        place = f"from {np.datetime64(start_ns, 'ns').astype('datetime64[s]')}Z"
-        reject = Reject(window.source or window.meter, place, str(error))
-        yield beam.pvalue.TaggedOutput("rejects", reject)
+        yield beam.pvalue.TaggedOutput("rejects", found)
     else:
-        count("events", len(events))
-        yield events
+        count("events", len(found))
+        yield found
 
 
 def _log(reject: Reject) -> None:
