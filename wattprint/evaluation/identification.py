@@ -82,7 +82,7 @@ def _scores(
 ) -> IdentificationScores:
     names = np.unique(truth)
     precision, recall, f1, counts = precision_recall_fscore_support(
-        truth, predicted, labels=names, zero_division=0
+        truth, predicted, labels=names, average=None, zero_division=0
     )
     rows = zip(precision.tolist(), recall.tolist(), f1.tolist(), map(int, counts), strict=True)
     return IdentificationScores(
