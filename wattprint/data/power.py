@@ -9,7 +9,7 @@ import pyarrow as pa
 from wattprint.data.delimited import DelimitedFile
 from wattprint.data.numbers import to_numbers
 from wattprint.data.options import DEFAULT_OPTIONS, ReadOptions
-from wattprint.data.rows import no_usable_row
+from wattprint.data.rows import Rows, convert_blocks
 from wattprint.data.sources import MAINS, PowerFile
 from wattprint.data.tables import Table, column_keys, open_table
 from wattprint.data.times import has_open_order, shows_day_first
@@ -52,26 +52,24 @@ def read_power_file(
         del extra[name]
         yield Reject(file.path, f"column {name}", "it holds text, not watts")
     types = dict.fromkeys([MAINS, *extra], pa.float64())
-    types |= {"meter": pa.string(), "time": _time_type(table, positions["time"])}
-    options = _with_date_order(table, positions["time"], options)
+    first_times = table.sample(positions["time"])
+    types |= {"meter": pa.string(), "time": _time_type(table, first_times)}
+    if options.day_first is None and has_open_order(first_times):
+        options = replace(options, day_first=_day_first(table, positions["time"]))
 
-    usable, first_reject = False, None
-    for rows in table.blocks(positions | extra, types):
+    def readings(rows: Rows) -> Iterator[ReadingBlock]:
         time_ns = rows.times("time", options)
         meters, codes = rows.meters(file.meter)
         watts = {file.channel or MAINS: rows.numbers(MAINS)}
         watts |= {name: rows.numbers(name, required=False) for name in extra}
-        for reject in rows.rejects():
-            first_reject = first_reject or reject
-            yield reject
         if rows.good.any():
-            usable = True
             good = slice(None) if rows.good.all() else rows.good
             yield ReadingBlock(
                 meters, codes[good], time_ns[good], {name: w[good] for name, w in watts.items()}
             )
-    if not usable and file.channel in (None, MAINS):
-        raise no_usable_row(file.path, first_reject)
+
+    blocks = table.blocks(positions | extra, types)
+    yield from convert_blocks(file.path, blocks, readings, required=file.has_mains)
 
 
 def _open(file: PowerFile, storage: Storage) -> Table:
@@ -85,8 +83,7 @@ def _holds_text(table: Table, position: int) -> bool:
     return bool(unreadable.sum() > 1 and np.isnan(values).all())
 
 
-def _time_type(table: Table, position: int) -> pa.DataType:
-    sample = table.sample(position)
+def _time_type(table: Table, sample: pa.Array) -> pa.DataType:
     numbers = to_numbers(sample, table.decimal)[0]
     numbers = numbers[np.isfinite(numbers)]
     if len(numbers) * 2 < len(sample):
@@ -100,10 +97,9 @@ def _time_type(table: Table, position: int) -> pa.DataType:
     return pa.float64()
 
 
-def _with_date_order(table: Table, position: int, options: ReadOptions) -> ReadOptions:
+def _day_first(table: Table, position: int) -> bool | None:
     """Where dates read like 01/02/2024, look ahead for one that tells the day from the month."""
-    if options.day_first is None and has_open_order(table.sample(position)):
-        for rows in table.blocks({"time": position}, {"time": pa.string()}):
-            if (day_first := shows_day_first(rows.table["time"])) is not None:
-                return replace(options, day_first=day_first)
-    return options
+    for rows in table.blocks({"time": position}, {"time": pa.string()}):
+        if (day_first := shows_day_first(rows.table["time"])) is not None:
+            return day_first
+    return None

@@ -1,7 +1,8 @@
 """A block of a table's rows, and the refusal of those that cannot be used."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +14,8 @@ from wattprint.data.times import NO_ORDER, NO_ZONE, to_times
 from wattprint.schemas import InputError, Reject
 
 MAX_VALUE = 1e9
+
+Item = TypeVar("Item")
 
 
 @dataclass
@@ -87,9 +90,29 @@ def is_blank(line: str) -> bool:
     return not line.strip(' \t,;|"\x1a')
 
 
-def no_usable_row(path: str, first: Reject | None) -> InputError:
+def convert_blocks(
+    path: str,
+    blocks: Iterable[Rows],
+    convert: Callable[[Rows], Iterable[Item]],
+    required: bool = True,
+) -> Iterator[Item | Reject]:
+    """Each block's rejects, and what ``convert`` makes of it from the first usable row on.
+
+    Raises :class:`InputError` if a usable row is ``required`` and there is none.
+    """
+    usable, first = False, None
+    for rows in blocks:
+        items = list(convert(rows))
+        for reject in rows.rejects():
+            first = first or reject
+            yield reject
+        usable |= bool(rows.good.any())
+        if usable:
+            yield from items
+    if usable or not required:
+        return
     if first is None:
-        return InputError(f"{path} has no rows of data")
-    return InputError(
+        raise InputError(f"{path} has no rows of data")
+    raise InputError(
         f"{path} has no usable row; {first.place} ({first.input[:60]!r}): {first.reason}"
     )

@@ -27,6 +27,10 @@ class PowerFile:
     """Which of the ``legs`` channels that add up to the mains this is."""
     legs: int = 1
 
+    @property
+    def has_mains(self) -> bool:
+        return self.channel in (None, MAINS)
+
 
 @dataclass(frozen=True)
 class Recording:

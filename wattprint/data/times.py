@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from wattprint.data.numbers import to_numbers
 from wattprint.data.options import ReadOptions
-from wattprint.schemas.records import SECOND_NS
+from wattprint.schemas.records import DAY_S, SECOND_NS
 
 UNREADABLE = (
     "the time is not a date and time between 1970 and 2100, such as 2024-03-01T12:00:00Z, "
@@ -99,7 +99,7 @@ def _from_text(text: pa.Array, options: ReadOptions, decimal: str) -> tuple[np.n
     good = (year >= 1970) & (year <= 2100) & (month >= 1) & (month <= 12) & ~no_order
     good &= (days.astype("datetime64[M]") == months) & (hour < 24) & (minute < 60) & (second < 61)
     offset = (number("zone_hour") * 60 + number("zone_minute")) * np.where(says("sign", "-"), -1, 1)
-    seconds = days.astype(np.int64) * 86_400 + hour * 3600 + (minute - offset) * 60 + second
+    seconds = days.astype(np.int64) * DAY_S + hour * 3600 + (minute - offset) * 60 + second
     fields["part"] = pc.utf8_slice_codeunits(pc.utf8_rpad(fields["part"], 9, "0"), 0, 9)
     time_ns = np.where(good, seconds, 0) * SECOND_NS + number("part")
     local = good & says("zone", "") & says("sign", "")

@@ -12,7 +12,7 @@ import soundfile
 
 from wattprint.data.delimited import DelimitedFile
 from wattprint.data.options import DEFAULT_OPTIONS, ReadOptions
-from wattprint.data.rows import Rows, is_blank, no_usable_row
+from wattprint.data.rows import Rows, convert_blocks, is_blank
 from wattprint.data.sample_clock import SampleClock, read_times
 from wattprint.data.sources import Recording
 from wattprint.data.tables import Table, column_keys, open_table
@@ -122,12 +122,11 @@ def _read_table(
     timed = "time" in positions
     rate = recording.sample_rate or (None if timed else options.sample_rate)
     clocks: dict[str, SampleClock] = {}
-    usable, first_reject = False, None
-    for rows in table.blocks(positions, types):
+
+    def waveforms(rows: Rows) -> Iterator[Waveform]:
         voltage = rows.numbers("voltage") * recording.voltage_scale
         current = rows.numbers("current") * recording.current_scale
         time_ns = read_times(rows, options) if timed else np.empty(0, np.int64)
-        blocks = []
         for meter, own in _samples_by_meter(rows, recording.meter):
             clock = clocks.setdefault(meter, SampleClock(table.path, rate))
             if timed:
@@ -143,14 +142,9 @@ def _read_table(
             places = np.flatnonzero(good & timed)
             for start, stop, start_ns in clock.place(len(own), places, time_ns[own[places]]):
                 part = samples[0][start:stop], samples[1][start:stop]
-                blocks.append(Waveform(meter, clock.rate, *part, start_ns, source=table.path))
-        for reject in rows.rejects():
-            first_reject = first_reject or reject
-            yield reject
-        usable |= bool(rows.good.any())
-        yield from blocks if usable else ()
-    if not usable:
-        raise no_usable_row(recording.path, first_reject)
+                yield Waveform(meter, clock.rate, *part, start_ns, source=table.path)
+
+    yield from convert_blocks(table.path, table.blocks(positions, types), waveforms)
 
 
 def _samples_by_meter(rows: Rows, default: str) -> Iterator[tuple[str, np.ndarray]]:

@@ -12,7 +12,7 @@ import numpy as np
 from wattprint.data import ReadOptions
 from wattprint.data.discovery import Paths, find_sources, name_sources
 from wattprint.data.options import DEFAULT_OPTIONS
-from wattprint.data.sources import MAINS, Dataset
+from wattprint.data.sources import Dataset
 from wattprint.data.waveforms import split_recording
 from wattprint.models import Disaggregator, Model, load_model, save_model
 from wattprint.pipelines import graphs
@@ -68,7 +68,7 @@ def backfill(
     runner = Runner(beam_args, progress)
     dataset = find_sources(data, STORAGE)
     chosen = _choose_models(models, dataset)
-    with staging(out) as folder, runner:
+    with staging(out) as folder, runner.workers:
         known = read_meters(out)
         dataset = name_sources(dataset, known, STORAGE)
         for kind, model in chosen.items():
@@ -82,6 +82,7 @@ def backfill(
         if "waveform" in chosen:
             found = _run_waveforms(dataset, options, runner, folder)
             covered["events"], receipts = _coverage(found, "events"), receipts + found
+            _cover_earlier_takes(covered["events"])
         files = {path: place for receipt in receipts for path, place in receipt.files.items()}
         files |= stage_meters(folder, known, dataset.origins)
         sources = {file.path for file in dataset.power} | {r.path for r in dataset.recordings}
@@ -116,7 +117,7 @@ def _run_power(
     dataset: Dataset, model: Disaggregator, options: ReadOptions, runner: Runner, folder: str
 ) -> list[Receipt]:
     windowing = PowerWindowing.of(model.interval_s, model.context)
-    files = [file for file in dataset.power if file.channel in (None, MAINS)]
+    files = [file for file in dataset.power if file.has_mains]
     graph = partial(graphs.sort_power, windowing=windowing, options=options, folder=folder)
     records = runner.run("Reading power", graph, files, _BATCH_BYTES, folder, Spill | Receipt)
     spills = [record for record in records if isinstance(record, Spill)]
@@ -155,11 +156,14 @@ def _coverage(receipts: list[Receipt], result: str) -> Spans:
     covered = merge_coverage(receipts, result)
     if not covered:
         raise InputError(str(_first_reject(receipts) or "the mains' legs share no time"))
-    for spans in covered.values() if result == "events" else ():
-        if spans[0, 0] == 0:
-            # A recording with no clock replaces all of an earlier take, even a longer one.
-            spans[-1, 1] = max(spans[-1, 1], DAY_NS)
     return covered
+
+
+def _cover_earlier_takes(covered: Spans) -> None:
+    """A recording with no clock replaces all of an earlier take, even a longer one."""
+    for spans in covered.values():
+        if spans[0, 0] == 0:
+            spans[-1, 1] = max(spans[-1, 1], DAY_NS)
 
 
 def _first_reject(receipts: list[Receipt]) -> Reject | None:

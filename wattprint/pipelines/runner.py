@@ -11,7 +11,7 @@ import logging
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Any, Protocol, Self
+from typing import Any, Protocol
 
 import apache_beam as beam
 import loky
@@ -54,12 +54,6 @@ class Runner:
         chosen = any(flag.startswith("--direct_num_workers") for flag in self.flags)
         count = (chosen and direct.direct_num_workers) or loky.cpu_count()
         self.workers = Workers(count, preload="wattprint.pipelines.graphs")
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.workers.__exit__()
 
     def run(
         self,
@@ -140,7 +134,7 @@ def _original_errors() -> Iterator[None]:
 def _run_pipeline(
     graph: Graph, tasks: list[Any], manifest: str, flags: list[str], in_process: bool, batched: bool
 ) -> None:
-    # Checking types is a third of the set-up, and the graphs are fixed.
+    # Checking types slows each batch's set-up, and the graphs are fixed.
     extra = ["--direct_num_workers=1", "--no_pipeline_type_check"] if batched else []
     pipeline = beam.Pipeline(FnApiRunner() if in_process else None, PipelineOptions(flags + extra))
     graph(pipeline | beam.Create(tasks, reshuffle=not batched)) | WriteManifest(manifest)

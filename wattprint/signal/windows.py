@@ -15,6 +15,7 @@ from wattprint.schemas import PowerReadings, PowerSeries, Span, Waveform
 from wattprint.schemas.records import DAY_S, SECOND_NS, sample_at
 from wattprint.signal.events import MARGIN_AFTER_S, MARGIN_BEFORE_S, TILE_S
 from wattprint.signal.grid import to_grid
+from wattprint.signal.runs import group_rows
 
 Block = TypeVar("Block", PowerReadings, Waveform)
 Window = TypeVar("Window", PowerSeries, Waveform)
@@ -75,16 +76,11 @@ class PowerWindowing(Windowing[PowerReadings, PowerSeries]):
         return np.concatenate(rows[::-1]), np.concatenate(numbers[::-1])
 
     def cut(self, block: PowerReadings) -> Iterator[tuple[int, PowerReadings]]:
-        time_ns, mains = block.time_ns, block.mains
-        if (time_ns[1:] < time_ns[:-1]).any():
-            order = np.argsort(time_ns, kind="stable")
-            time_ns, mains = time_ns[order], mains[order]
-        numbers = np.unique(time_ns // (self.length_s * SECOND_NS))
-        around = np.arange(-self.after_s // self.length_s, 1 - (-self.before_s // self.length_s))
-        for number in np.unique(numbers[:, None] + around).tolist():
-            start, stop = np.searchsorted(time_ns, self.reach(number))
-            if stop > start and self.owns(block, number):
-                yield number, PowerReadings(block.meter, time_ns[start:stop], mains[start:stop])
+        rows, numbers = self.spread(block.time_ns)
+        for pairs in group_rows(numbers):
+            number, own = int(numbers[pairs[0]]), rows[pairs]
+            if self.owns(block, number):
+                yield number, PowerReadings(block.meter, block.time_ns[own], block.mains[own])
 
     def join(self, number: int, pieces: Iterable[PowerReadings]) -> Iterator[PowerSeries]:
         pieces = list(pieces)

@@ -1,6 +1,10 @@
 """What the transforms share."""
 
+from typing import Any
+
 import apache_beam as beam
+
+from wattprint.schemas import Reject
 
 
 class Transform(beam.PTransform):
@@ -12,3 +16,16 @@ class Transform(beam.PTransform):
 
 def count(name: str, amount: int = 1) -> None:
     beam.metrics.Metrics.counter("wattprint", name).inc(amount)
+
+
+def tagged(item: Any) -> Any:
+    """Sends a ``Reject`` to the second output of :func:`split_rejects`."""
+    return beam.pvalue.TaggedOutput("rejects", item) if isinstance(item, Reject) else item
+
+
+def split_rejects(
+    inputs: beam.PCollection, step: beam.ParDo
+) -> tuple[beam.PCollection, beam.PCollection]:
+    """Apply a step whose outputs are :func:`tagged`. Returns its results, and its rejects."""
+    results, rejects = inputs | step.with_outputs("rejects", main="results")
+    return results, rejects

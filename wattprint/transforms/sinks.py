@@ -1,11 +1,11 @@
 """Writing results as Parquet files in a staging folder, from where a run publishes them."""
 
 import hashlib
+import time
 import uuid
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from typing import Any
 
 import apache_beam as beam
@@ -141,7 +141,7 @@ class _StageFn(beam.DoFn):
             ends = [(t["meter"][0].as_py(), t["time"][0].value, len(t)) for t in tables]
             self._stage(pa.concat_tables(tables), place, ends)
         if self.rejects:
-            today = f"rejects/date={datetime.now(UTC).date()}"
+            today = partition("rejects", time.time_ns() // DAY_NS)
             self._stage(rejects_table(self.rejects), today, self.rejects)
         self.tables.clear()
         self.rejects, self.held = [], 0

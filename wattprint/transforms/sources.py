@@ -9,8 +9,7 @@ import apache_beam as beam
 from wattprint.data.options import DEFAULT_OPTIONS, ReadOptions
 from wattprint.data.sources import Recording
 from wattprint.data.waveforms import read_or_reject, recording_windows
-from wattprint.schemas import Reject
-from wattprint.transforms.base import Transform
+from wattprint.transforms.base import Transform, split_rejects, tagged
 from wattprint.transforms.files import STORAGE
 
 
@@ -25,11 +24,9 @@ class ReadRecordings(Transform):
     gathered: bool = True
 
     def expand(self, recordings: beam.PCollection) -> Any:
-        read = beam.FlatMap(_read, self.options, self.gathered)
-        waveforms, rejects = recordings | read.with_outputs("rejects", main="waveforms")
-        return waveforms, rejects
+        return split_rejects(recordings, beam.FlatMap(_read, self.options, self.gathered))
 
 
 def _read(recording: Recording, options: ReadOptions, gathered: bool) -> Iterator[Any]:
-    for item in (recording_windows if gathered else read_or_reject)(recording, options, STORAGE):
-        yield beam.pvalue.TaggedOutput("rejects", item) if isinstance(item, Reject) else item
+    read = recording_windows if gathered else read_or_reject
+    return map(tagged, read(recording, options, STORAGE))

@@ -25,7 +25,7 @@ from wattprint.schemas.records import DAY_NS, SECOND_NS
 from wattprint.signal.grid import add_channels, to_grid, too_coarse
 from wattprint.signal.runs import group_rows
 from wattprint.signal.windows import PowerWindowing
-from wattprint.transforms.base import Transform, count
+from wattprint.transforms.base import Transform, count, split_rejects, tagged
 from wattprint.transforms.files import STORAGE
 
 SPILL_ROWS = 1 << 20
@@ -63,8 +63,7 @@ class SpillPower(Transform):
 
     def expand(self, files: beam.PCollection) -> Any:
         spill = _SpillFn(self.folder, self.windowing, self.options)
-        spills, rejects = files | beam.ParDo(spill).with_outputs("rejects", main="spills")
-        return spills, rejects
+        return split_rejects(files, beam.ParDo(spill))
 
 
 @dataclass(eq=False)
@@ -74,9 +73,7 @@ class ReadShards(Transform):
     windowing: PowerWindowing
 
     def expand(self, shards: beam.PCollection) -> Any:
-        read = beam.FlatMap(_read_shard, self.windowing).with_outputs("rejects", main="readings")
-        readings, rejects = shards | read
-        return readings, rejects
+        return split_rejects(shards, beam.FlatMap(_read_shard, self.windowing))
 
 
 def plan_shards(spills: Sequence[Spill], rows: int) -> list[Shard]:
@@ -118,7 +115,7 @@ def _read_shard(shard: Shard, windowing: PowerWindowing) -> Iterator[Any]:
         if problem := too_coarse(readings[0], windowing.interval_s):
             place = f"meter {meter} on {np.datetime64(span.start_ns // DAY_NS, 'D')}"
             source = table["source"][own_rows[0]].as_py()
-            yield beam.pvalue.TaggedOutput("rejects", Reject(source, place, problem))
+            yield tagged(Reject(source, place, problem))
         else:
             yield PowerReadings(meter, *readings, span)
 
@@ -143,7 +140,7 @@ class _SpillFn(beam.DoFn):
         try:
             for item in read_power_file(file, self.options, STORAGE):
                 if isinstance(item, Reject):
-                    yield beam.pvalue.TaggedOutput("rejects", item)
+                    yield tagged(item)
                     continue
                 count("readings", len(item.time_ns))
                 self.tables.append(self._keyed(item, file))
@@ -191,6 +188,5 @@ class _SpillFn(beam.DoFn):
                 compression="none",
                 write_statistics=False,
             )
-        keys = keys[order]
-        starts = np.flatnonzero(np.append(True, keys[1:] != keys[:-1]))
-        return Spill(path, keys[starts].tobytes(), np.diff(starts, append=len(keys)).tobytes())
+        keys, counts = np.unique(keys[order], return_counts=True)
+        return Spill(path, keys.tobytes(), counts.tobytes())

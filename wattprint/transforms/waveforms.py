@@ -12,7 +12,7 @@ from wattprint.models import Identifier
 from wattprint.schemas import Events, Reject, Waveform
 from wattprint.signal.events import MIN_STEP_W, events_or_reject
 from wattprint.signal.windows import WaveformWindowing
-from wattprint.transforms.base import Transform, count
+from wattprint.transforms.base import Transform, count, split_rejects, tagged
 from wattprint.transforms.shared_model import Folder, SharedModel
 from wattprint.transforms.windows import GatherWindows
 
@@ -46,9 +46,7 @@ class ExtractCycles(Transform):
     with_rejects: bool = False
 
     def expand(self, windows: beam.PCollection) -> Any:
-        events, rejects = windows | beam.FlatMap(_extract_cycles, self.min_step_w).with_outputs(
-            "rejects", main="events"
-        )
+        events, rejects = split_rejects(windows, beam.FlatMap(_extract_cycles, self.min_step_w))
         if self.with_rejects:
             return events, rejects
         rejects | beam.Map(_log)
@@ -90,10 +88,9 @@ def _extract_cycles(window: Waveform, min_step_w: float) -> Iterator[Any]:
     found = events_or_reject(window, min_step_w)
     if isinstance(found, Reject):
         count("rejected_windows")
-        yield beam.pvalue.TaggedOutput("rejects", found)
     else:
         count("events", len(found))
-        yield found
+    yield tagged(found)
 
 
 def _log(reject: Reject) -> None:
