@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from wattprint.evaluation import validate_disaggregator, validate_identifier
+from wattprint.evaluation import fit_disaggregator, validate_disaggregator, validate_identifier
 from wattprint.evaluation.identification import assign_folds
 from wattprint.evaluation.power import appliance_scores
 from wattprint.models import Bats, TwinSVMIdentifier
@@ -19,6 +19,10 @@ def test_power_scores_match_scikit_learn():
     assert scores.energy_error == pytest.approx(1 - estimate.sum() / truth.sum())
     assert appliance_scores(truth, -truth).f1 == 0
     assert appliance_scores(0 * truth, 0 * truth).f1 is None
+
+
+def test_a_model_takes_the_interval_of_its_data(home):
+    assert fit_disaggregator(Bats(), [home.power(1, 300)]).interval_s == 300
 
 
 def test_the_held_out_time_is_not_learnt(home):

@@ -113,7 +113,6 @@ class _Labelled:
 
     def fit(self, model: Model) -> None:
         if isinstance(model, Disaggregator):
-            model.set_params(interval_s=self.meters[0].interval_s)
             evaluation.fit_disaggregator(model, self.meters)
         elif isinstance(model, Identifier):
             model.fit(self.signatures.cycles, self.signatures.appliance)
@@ -128,7 +127,6 @@ class _Labelled:
         tell = partial(self.tell, f"Validating {model.method}")
         if isinstance(model, Disaggregator):
             tell(0, 1)
-            model.set_params(interval_s=self.meters[0].interval_s)
             return evaluation.validate_disaggregator(model, self.meters)
         assert isinstance(model, Identifier)
         return evaluation.validate_identifier(model, self.signatures, most_folds, tell)

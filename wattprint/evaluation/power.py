@@ -36,7 +36,7 @@ class PowerScores:
 
 
 def fit_disaggregator(model: Disaggregator, meters: Sequence[PowerSeries]) -> Disaggregator:
-    """Fit on several meters at once. No window runs from one into the next."""
+    """Fit on several meters at once, at their interval. No window runs from one into the next."""
     names = list(
         dict.fromkeys(
             name
@@ -57,6 +57,7 @@ def fit_disaggregator(model: Disaggregator, meters: Sequence[PowerSeries]) -> Di
             mains.append(series.mains)
             index.append(series.index - series.index[0] + start)
             start = index[-1][-1] + 2
+    model.set_params(interval_s=meters[0].interval_s)
     return model.fit(np.concatenate(mains), np.concatenate(watts), np.concatenate(index), names)
 
 
