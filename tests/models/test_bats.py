@@ -10,7 +10,7 @@ from wattprint.models.sparse_coding import sparse_code
 from wattprint.schemas import InputError
 
 SMALL = {"n_atoms": 8, "rest_atoms": 16}
-AS_PUBLISHED = {"rest_atoms": 0, "overlap": False, "separate_atoms": False}
+AS_PUBLISHED = {"rest_atoms": 0, "overlap": 1, "separate_atoms": False}
 
 
 @pytest.fixture(scope="module")

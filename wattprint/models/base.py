@@ -53,7 +53,13 @@ class Disaggregator(RegressorMixin, Model):
     ) -> Self:
         raise NotImplementedError
 
-    def predict(self, mains: np.ndarray, index: np.ndarray | None = None) -> np.ndarray:
+    def predict(
+        self, mains: np.ndarray, index: np.ndarray | None = None, wanted: np.ndarray | None = None
+    ) -> np.ndarray:
+        """(n, appliances) watts, NaN where mains is.
+
+        With the mask ``wanted``, only those rows are worked out and given. The rest is context.
+        """
         raise NotImplementedError
 
     def sampling(self) -> dict[str, int]:

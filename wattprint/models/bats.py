@@ -30,7 +30,7 @@ _LOW_QUANTILE = 0.001
 class Bats(Disaggregator):
     """Codes each window of mains on the appliances' atoms, and rebuilds each appliance from that.
 
-    With ``rest_atoms=0, overlap=False, separate_atoms=False`` this is the method as published.
+    With ``rest_atoms=0, overlap=1, separate_atoms=False`` this is the method as published.
 
     Parameters
     ----------
@@ -51,8 +51,9 @@ class Bats(Disaggregator):
         The appliances together get no more than mains.
     rest_atoms : int
         Atoms for the load that no appliance accounts for; 0 turns them off.
-    overlap : bool
-        Start a window at every reading and average them, rather than tiling.
+    overlap : int
+        Each reading is averaged over at least this many windows, or one for each reading of the
+        period. With 1 the windows tile.
     separate_atoms : bool
         Rebuild with atoms of their own, regressed from the whole code. Power is then coded and
         rebuilt as its square root, so that small loads count beside large ones.
@@ -90,7 +91,7 @@ class Bats(Disaggregator):
         energy_constraint: bool = True,
         sum_constraint: bool = True,
         rest_atoms: int = 96,
-        overlap: bool = True,
+        overlap: int = 6,
         separate_atoms: bool = True,
         random_state: int | None = 0,
     ) -> None:
@@ -140,7 +141,7 @@ class Bats(Disaggregator):
         rng = np.random.default_rng(self.random_state)
 
         period = self.period or self._choose_period(watts, index)
-        frames = Frames.covering(index, period, 1 if self.overlap else period)
+        frames = Frames.covering(index, period, 1 if self.overlap > 1 else period)
         if len(frames) > _MAX_FRAMES:
             frames = frames[np.sort(rng.choice(len(frames), _MAX_FRAMES, replace=False))]
         rows = frames.rows()
@@ -168,13 +169,16 @@ class Bats(Disaggregator):
         self._learn_reconstruction(mains, parts[: watts.shape[1]], rows, dictionaries)
         return self
 
-    def predict(self, mains: np.ndarray, index: np.ndarray | None = None) -> np.ndarray:
-        """(n, appliances) watts, NaN where mains is."""
+    def predict(
+        self, mains: np.ndarray, index: np.ndarray | None = None, wanted: np.ndarray | None = None
+    ) -> np.ndarray:
         check_is_fitted(self)
         known, mains, index = _readings(mains, index)
         mains = np.maximum(mains + self.mains_shift_w_, 0)
         period, signal = self.period_, self._compress(mains)
-        frames = Frames.covering(index, period, 1 if self.overlap else period)
+        wanted = np.ones(len(known), bool) if wanted is None else wanted
+        own, stride = np.flatnonzero(wanted[known]), max(period // self.overlap, 1)
+        frames = Frames.covering(index, period, stride).holding(own)
         limits = np.where(self.energy_constraint, self.energy_limit_, np.inf)
         atoms = np.concatenate([self.reconstruction_atoms_, self.intercept_[None]])
         watts = np.zeros((len(self.appliances_), len(mains)))
@@ -183,12 +187,13 @@ class Bats(Disaggregator):
             codes = sparse_code(signal[batch.rows()], self.coding_atoms_, self.sparsity)
             places = batch.start, batch.low, batch.high
             _add_windows(codes, atoms, limits, self.separate_atoms, *places, watts)
-        watts = np.maximum(watts.T / (period if self.overlap else 1), 0)
+        windows = period // stride + (index[own] % stride < period % stride)
+        watts, mains = np.maximum(watts.T[own] / windows[:, None], 0), mains[own]
         watts = np.minimum(watts**2 if self.separate_atoms else watts, self.peak_w_)
         if self.sum_constraint:
             watts *= np.minimum(mains / np.maximum(watts.sum(axis=1), 1e-9), 1)[:, None]
-        result = np.full((len(known), watts.shape[1]), np.nan)
-        result[known] = watts - self.shift_w_
+        result = np.full((np.count_nonzero(wanted), watts.shape[1]), np.nan)
+        result[known[wanted]] = watts - self.shift_w_
         return result
 
     def _compress(self, watts: np.ndarray) -> np.ndarray:

@@ -35,6 +35,11 @@ class Frames:
     def __getitem__(self, some: slice | np.ndarray) -> Self:
         return type(self)(self.length, self.start[some], self.low[some], self.high[some])
 
+    def holding(self, rows: np.ndarray) -> Self:
+        """The windows that see one of these rising rows."""
+        ends = np.maximum(self.start, self.low), np.minimum(self.start + self.length, self.high)
+        return self[np.searchsorted(rows, ends[0]) < np.searchsorted(rows, ends[1])]
+
     def rows(self) -> np.ndarray:
         """(frames, length): the row to read at each place."""
         rows = self.start[:, None] + np.arange(self.length)
