@@ -32,6 +32,13 @@ Interval = Annotated[
     int | None,
     Option(min=1, metavar="SECONDS", help="The grid for power. Default: 60, more for coarse data."),
 ]
+Models = Annotated[
+    list[str] | None, Option("--model", metavar="MODEL", help="One for each kind of data.")
+]
+Results = Annotated[str, Option(metavar="DIR", help="The folder for the results.")]
+Brokers = Annotated[str, Option(metavar="HOSTS", help="host:port, with commas between several.")]
+TopicPrefix = Annotated[str, Option(metavar="NAME", help="Topics are NAME.power and so on.")]
+KafkaConfig = Annotated[str | None, Option(metavar="FILE", help="TLS and SASL settings, as TOML.")]
 
 
 def _version(asked: bool) -> None:
@@ -85,10 +92,8 @@ def train(
 @app.command(context_settings={"ignore_unknown_options": True})
 def backfill(
     data: Data,
-    out: Annotated[str, Option(metavar="DIR", help="The folder for the results.")],
-    model: Annotated[
-        list[str] | None, Option("--model", metavar="MODEL", help="One for each kind of data.")
-    ] = None,
+    out: Results,
+    model: Models = None,
     sample_rate: SampleRate = None,
     timezone: Timezone = None,
     day_first: DayFirst = None,
@@ -99,6 +104,64 @@ def backfill(
         from wattprint.data import ReadOptions
 
         run_backfill(data, model or [], out, ReadOptions(sample_rate, timezone, day_first))
+
+
+@app.command(context_settings={"ignore_unknown_options": True, "allow_extra_args": True})
+def stream(
+    context: typer.Context,
+    brokers: Brokers,
+    out: Results,
+    model: Models = None,
+    until_idle: Annotated[
+        float | None, Option(metavar="SECONDS", help="Flush and end after this much quiet.")
+    ] = None,
+    lateness: Annotated[
+        float, Option(metavar="SECONDS", help="How far a reading may lag its meter's latest.")
+    ] = 600,
+    waveform_lateness: Annotated[
+        float, Option(metavar="SECONDS", help="How long to wait for a missing frame.")
+    ] = 30,
+    roll: Annotated[float, Option(metavar="SECONDS", help="How often files are written.")] = 120,
+    readers: Annotated[int, Option(metavar="N", help="Kafka readers, on a cluster.")] = 2,
+    topic_prefix: TopicPrefix = "wattprint",
+    kafka_config: KafkaConfig = None,
+) -> None:
+    """Run the pipeline on Kafka. Beam's own options, such as --runner, pass through."""
+    with _plain_errors():
+        from wattprint.cli.live import run_stream
+        from wattprint.pipelines import Kafka, StreamOptions
+
+        options = StreamOptions(until_idle, lateness, waveform_lateness, roll, readers)
+        kafka = Kafka(brokers, topic_prefix, kafka_config)
+        run_stream(kafka, model or [], out, options, context.args)
+
+
+@app.command()
+def replay(
+    brokers: Brokers,
+    data: Annotated[
+        list[str] | None, Argument(metavar="DATA...", help="Files, folders or globs.")
+    ] = None,
+    speed: Annotated[
+        float | None, Option(metavar="X", help="Times real time. Default: as fast as can be.")
+    ] = None,
+    simulate: Annotated[
+        int, Option(min=0, metavar="HOMES", help="Also publish this many simulated homes.")
+    ] = 0,
+    topic_prefix: TopicPrefix = "wattprint",
+    kafka_config: KafkaConfig = None,
+    sample_rate: SampleRate = None,
+    timezone: Timezone = None,
+    day_first: DayFirst = None,
+) -> None:
+    """Publish files or simulated homes to the topics that `stream` reads."""
+    with _plain_errors():
+        from wattprint.cli.live import run_replay
+        from wattprint.data import ReadOptions
+        from wattprint.pipelines import Kafka
+
+        options = ReadOptions(sample_rate, timezone, day_first)
+        run_replay(data or [], Kafka(brokers, topic_prefix, kafka_config), speed, options, simulate)
 
 
 @app.command()

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from wattprint.cli.terminal import note, progress, say, table
+from wattprint.cli.terminal import note, progress, say, some, table
 from wattprint.data import ReadOptions
 from wattprint.pipelines import Summary, backfill
 from wattprint.pipelines.runner import split_beam_args
@@ -27,7 +27,7 @@ def print_summary(summary: Summary, out: str) -> None:
     for text in summary.notes:
         note(text)
     if summary.power_meters:
-        meters = _some(summary.power_meters, "meter")
+        meters = some(summary.power_meters, "meter")
         say(f"Power: {meters}, {summary.hours:,.1f} hours, in {out}/power")
         table(
             ["appliance", "net kWh", "mean W"],
@@ -37,14 +37,10 @@ def print_summary(summary: Summary, out: str) -> None:
             ],
         )
     if summary.waveform_meters:
-        meters, total = _some(summary.waveform_meters, "meter"), sum(summary.events.values())
-        say(f"Waveforms: {meters}, {_some(total, 'event')}{f', in {out}/events' if total else ''}")
+        meters, total = some(summary.waveform_meters, "meter"), sum(summary.events.values())
+        say(f"Waveforms: {meters}, {some(total, 'event')}{f', in {out}/events' if total else ''}")
         if total:
             rows = sorted(summary.events.items(), key=lambda item: (-item[1], item[0]))
             table(["appliance", "events"], [(name, f"{count:,}") for name, count in rows])
     if summary.rejects:
-        say(f"{_some(summary.rejects, 'reject')}, in {out}/rejects, such as {summary.first_reject}")
-
-
-def _some(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+        say(f"{some(summary.rejects, 'reject')}, in {out}/rejects, such as {summary.first_reject}")

@@ -1,12 +1,14 @@
 """Results go to standard output; progress and notes go to standard error."""
 
 import contextlib
+import math
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from rich import box
 from rich.console import Console
+from rich.live import Live
 from rich.progress import Progress, TaskID, TimeElapsedColumn
 from rich.table import Table
 from rich.text import Text
@@ -27,6 +29,10 @@ def note(text: str) -> None:
     print(f"note: {printable(text)}", file=sys.stderr, flush=True)
 
 
+def some(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     grid = Table(box=box.SIMPLE_HEAD)
     for position, title in enumerate(header):
@@ -34,6 +40,28 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     for row in rows:
         grid.add_row(*(Text(printable(cell)) for cell in row))
     Console().print(grid)
+
+
+@contextlib.contextmanager
+def status_line() -> Iterator[Callable[[str], None]]:
+    """Gives a function to show a line. A terminal has it rewritten, and a log gets it now and
+    then."""
+    console, shown = Console(stderr=True), -math.inf
+    every_s = 0.25 if console.is_terminal else _LOG_EVERY_S
+    line = Live(console=console, auto_refresh=False, transient=True)
+    with line if console.is_terminal else contextlib.nullcontext():
+
+        def show(text: str) -> None:
+            nonlocal shown
+            if time.monotonic() - shown < every_s:
+                return
+            shown = time.monotonic()
+            if console.is_terminal:
+                line.update(Text(text), refresh=True)
+            else:
+                print(text, file=sys.stderr, flush=True)
+
+        yield show
 
 
 @contextlib.contextmanager

@@ -19,7 +19,9 @@ from wattprint.schemas.storage import LOCAL, Storage, absolute, files_under
 
 _SUFFIXES = (".csv", ".csv.gz", ".tsv", ".tsv.gz", *PARQUET_SUFFIXES, *AUDIO_SUFFIXES)
 _PLAID_METADATA = re.compile(r"(meta\d?|meta_\d{4}|metadata_submetered)\.json")
-_RESULT = re.compile(r"/(power|events|rejects)/date=[\d-]{10}/[0-9a-f]{24,32}\.parquet$")
+_RESULT = re.compile(
+    r"/(power|events|rejects)/date=[\d-]{10}/([0-9a-f]{24,32}|live-[\dof-]+)\.parquet$"
+)
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 

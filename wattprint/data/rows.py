@@ -12,8 +12,7 @@ from wattprint.data.numbers import to_numbers
 from wattprint.data.options import ReadOptions
 from wattprint.data.times import NO_ORDER, NO_ZONE, to_times
 from wattprint.schemas import InputError, Reject
-
-MAX_VALUE = 1e9
+from wattprint.schemas.records import MAX_VALUE
 
 Item = TypeVar("Item")
 

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from wattprint.data.numbers import to_numbers
 from wattprint.data.options import ReadOptions
-from wattprint.schemas.records import DAY_S, SECOND_NS
+from wattprint.schemas.records import DAY_S, LAST_S, SECOND_NS
 
 UNREADABLE = (
     "the time is not a date and time between 1970 and 2100, such as 2024-03-01T12:00:00Z, "
@@ -18,7 +18,6 @@ NO_ZONE = "the time names no zone; add --timezone, such as --timezone UTC or Eur
 NO_ORDER = "the date could have its day or its month first; add --day-first or --month-first"
 CLOCK_CHANGE = "the clocks changed at this local time, so it came twice or never"
 
-_LAST_S = 4_133_980_800
 _SPELLED = (
     r"(?i)^(?P<a>\d{4}|\d\d?)(?P<mark>[-/.])(?P<b>\d\d?)[-/.](?P<c>\d{4}|\d\d?)"
     r"(?:(?:T|,? +)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<part>\d+))?)?)?"
@@ -43,7 +42,7 @@ def to_times(column: pa.Array, options: ReadOptions, decimal: str) -> tuple[np.n
         return time_ns, {UNREADABLE: ~good}
     ticks = column.cast(pa.int64()).fill_null(-1).to_numpy()
     tick_ns = {"s": SECOND_NS, "ms": 10**6, "us": 1000, "ns": 1}[column.type.unit]
-    good = (ticks >= 0) & (ticks < _LAST_S * SECOND_NS // tick_ns)
+    good = (ticks >= 0) & (ticks < LAST_S * SECOND_NS // tick_ns)
     return _localise(ticks * tick_ns, good, good & (column.type.tz is None), options)
 
 
@@ -67,7 +66,7 @@ def _from_epoch(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     per_second = np.select([values < 1e10, values < 1e13, values < 1e16], [1, 1e3, 1e6], 1e9)
     seconds = values / per_second
     # Finer units count only from 1990, or a time spelled 202403011200 would pass for one.
-    good = (seconds >= np.where(per_second > 1, 6.3e8, 0)) & (seconds < _LAST_S)
+    good = (seconds >= np.where(per_second > 1, 6.3e8, 0)) & (seconds < LAST_S)
     return np.rint(np.where(good, seconds, 0) * 1e6).astype(np.int64) * 1000, good
 
 

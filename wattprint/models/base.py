@@ -44,6 +44,11 @@ class Disaggregator(RegressorMixin, Model):
         """How many intervals, on either side, an estimate depends on."""
         raise NotImplementedError
 
+    @property
+    def cycle(self) -> int:
+        """Adding a multiple of this to ``index`` changes no estimate."""
+        raise NotImplementedError
+
     def fit(
         self,
         mains: np.ndarray,

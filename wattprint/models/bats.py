@@ -117,6 +117,11 @@ class Bats(Disaggregator):
     def context(self) -> int:
         return self.period_ - 1
 
+    @property
+    def cycle(self) -> int:
+        """The step from one window to the next."""
+        return max(self.period_ // self.overlap, 1)
+
     def axis_sizes(self) -> dict[str, int]:
         count = len(self.appliances_)
         return {"appliances": count, "atoms": count * self.n_atoms + self.rest_atoms}
@@ -177,7 +182,7 @@ class Bats(Disaggregator):
         mains = np.maximum(mains + self.mains_shift_w_, 0)
         period, signal = self.period_, self._compress(mains)
         wanted = np.ones(len(known), bool) if wanted is None else wanted
-        own, stride = np.flatnonzero(wanted[known]), max(period // self.overlap, 1)
+        own, stride = np.flatnonzero(wanted[known]), self.cycle
         frames = Frames.covering(index, period, stride).holding(own)
         limits = np.where(self.energy_constraint, self.energy_limit_, np.inf)
         atoms = np.concatenate([self.reconstruction_atoms_, self.intercept_[None]])

@@ -1,5 +1,18 @@
-"""Whole jobs, from files to results."""
+"""Whole jobs: from files or Kafka to results, and from files to Kafka."""
 
+from wattprint.data.topics import Kafka
 from wattprint.pipelines.backfill import Summary, backfill
+from wattprint.pipelines.live.job import Status, StreamOptions
+from wattprint.pipelines.replay import Replayed, replay
+from wattprint.pipelines.stream import stream
 
-__all__ = ["Summary", "backfill"]
+__all__ = [
+    "Kafka",
+    "Replayed",
+    "Status",
+    "StreamOptions",
+    "Summary",
+    "backfill",
+    "replay",
+    "stream",
+]

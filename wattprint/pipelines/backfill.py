@@ -1,9 +1,8 @@
 """The backfill: both branches over files, into an output folder."""
 
-import os
 import sys
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -14,14 +13,14 @@ from wattprint.data.discovery import Paths, find_sources, name_sources
 from wattprint.data.options import DEFAULT_OPTIONS
 from wattprint.data.sources import Dataset
 from wattprint.data.waveforms import split_recording
-from wattprint.models import Disaggregator, Model, load_model, save_model
+from wattprint.models import Disaggregator, Model, save_model
 from wattprint.pipelines import graphs
+from wattprint.pipelines.given import Models, models_by_kind, output_folder
 from wattprint.pipelines.meters import read_meters, stage_meters
 from wattprint.pipelines.publish import Spans, merge_coverage, publish, staging
 from wattprint.pipelines.runner import Progress, Runner
 from wattprint.schemas import InputError, ModelError, Reject
 from wattprint.schemas.records import DAY_NS, SECOND_NS
-from wattprint.schemas.storage import absolute
 from wattprint.signal.windows import PowerWindowing
 from wattprint.transforms.files import STORAGE
 from wattprint.transforms.shared_model import Folder
@@ -51,7 +50,7 @@ class Summary:
 
 def backfill(
     data: Paths,
-    models: Iterable[Model | Folder] | Model | Folder,
+    models: Models,
     out: Folder,
     options: ReadOptions = DEFAULT_OPTIONS,
     beam_args: Sequence[str] = (),
@@ -62,9 +61,7 @@ def backfill(
     Rows already in ``out`` for the same meters and times are replaced. If the run fails, ``out``
     stays as it was.
     """
-    if not os.fspath(out):
-        raise InputError("the output folder's name is empty")
-    out = absolute(out)
+    out = output_folder(out)
     runner = Runner(beam_args, progress)
     dataset = find_sources(data, STORAGE)
     chosen = _choose_models(models, dataset)
@@ -90,16 +87,9 @@ def backfill(
     return _summarise(receipts, covered, dataset.notes)
 
 
-def _choose_models(
-    models: Iterable[Model | Folder] | Model | Folder, dataset: Dataset
-) -> dict[str, Model]:
+def _choose_models(models: Models, dataset: Dataset) -> dict[str, Model]:
     """The model for each kind of data that there is."""
-    given: dict[str, tuple[str, Model]] = {}
-    for source in [models] if isinstance(models, Model | str | os.PathLike) else models:
-        model = source if isinstance(source, Model) else load_model(source, STORAGE)
-        if model.kind in given:
-            raise ModelError(f"{given[model.kind][0]} and {source} are both for {model.kind} data")
-        given[model.kind] = str(source), model
+    given = models_by_kind(models)
     chosen: dict[str, Model] = {}
     for kind, files in dataset.by_kind().items():
         if files and kind not in given:
@@ -113,10 +103,10 @@ def _choose_models(
     return chosen
 
 
-def _run_power(
-    dataset: Dataset, model: Disaggregator, options: ReadOptions, runner: Runner, folder: str
-) -> list[Receipt]:
-    windowing = PowerWindowing.of(model.interval_s, model.context)
+def sort_power(
+    dataset: Dataset, windowing: PowerWindowing, options: ReadOptions, runner: Runner, folder: str
+) -> tuple[list[Spill], list[Receipt]]:
+    """Spill the mains into sorted files. The receipts are for the rejects."""
     files = [file for file in dataset.power if file.has_mains]
     graph = partial(graphs.sort_power, windowing=windowing, options=options, folder=folder)
     records = runner.run("Reading power", graph, files, _BATCH_BYTES, folder, Spill | Receipt)
@@ -124,7 +114,14 @@ def _run_power(
     for spill in spills:
         if spill.error:
             raise InputError(spill.error)
+    return spills, [record for record in records if isinstance(record, Receipt)]
 
+
+def _run_power(
+    dataset: Dataset, model: Disaggregator, options: ReadOptions, runner: Runner, folder: str
+) -> list[Receipt]:
+    windowing = PowerWindowing.of(model.interval_s, model.context)
+    spills, unread = sort_power(dataset, windowing, options, runner, folder)
     rows = sum(int(np.frombuffer(spill.counts, np.int64).sum()) for spill in spills)
     shards = plan_shards(
         spills, min(rows // (16 * runner.workers.count) + _BATCH_ROWS[0], _SHARD_ROWS)
@@ -133,7 +130,7 @@ def _run_power(
         graphs.disaggregate_power, windowing=windowing, model=f"{folder}/power", folder=folder
     )
     receipts = runner.run("Disaggregating", graph, shards, _BATCH_ROWS, folder, Receipt)
-    return receipts + [record for record in records if isinstance(record, Receipt)]
+    return receipts + unread
 
 
 def _run_waveforms(

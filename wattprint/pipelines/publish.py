@@ -16,14 +16,12 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
-from wattprint.schemas import InputError
 from wattprint.schemas.records import DAY_NS
-from wattprint.schemas.results import FORMAT_VERSION, VERSION_KEY
 from wattprint.signal.runs import group_rows
 from wattprint.transforms.files import STORAGE
-from wattprint.transforms.sinks import Coverage, Receipt, partition, write_result
+from wattprint.transforms.result_files import partition, read_result, write_result
+from wattprint.transforms.sinks import Coverage, Receipt
 
 STAGING = "_staging"
 
@@ -81,7 +79,7 @@ def publish(
         elif stale.any() or place in taken:
             if place in taken:
                 place = f"{place.rpartition('/')[0]}/{uuid.uuid4().hex}.parquet"
-            moves[write_result(_read(path).filter(~stale), folder)] = place
+            moves[write_result(read_result(path).filter(~stale), folder)] = place
 
     if "://" not in out:
         # Whatever is in the way shows now, while nothing has changed.
@@ -113,30 +111,18 @@ def _earlier_files(
     """Each file that this run may outdate, and which of its rows it does."""
     read_again = pa.array(list(sources), pa.string())
     for path in STORAGE.match(glob.escape(out) + "/rejects/*/*.parquet"):
-        yield path, pc.is_in(_read(path, ["source"])["source"], read_again).to_numpy()
+        yield path, pc.is_in(read_result(path, ["source"])["source"], read_again).to_numpy()
     for result, spans in covered.items():
         for day in _days(spans):
             for path in STORAGE.match(
                 glob.escape(f"{out}/{partition(result, day)}") + "/*.parquet"
             ):
-                yield path, _is_covered(_read(path, ["meter", "time"]), spans)
+                yield path, _is_covered(read_result(path, ["meter", "time"]), spans)
 
 
 def _days(spans: Spans) -> set[int]:
     days = {(a, b) for own in spans.values() for a, b in ((own - [0, 1]) // DAY_NS).tolist()}
     return {day for first, last in days for day in range(first, last + 1)}
-
-
-def _read(path: str, columns: list[str] | None = None) -> pa.Table:
-    try:
-        with STORAGE.open(path) as file:
-            parquet = pq.ParquetFile(file, pre_buffer=False)
-            version = (parquet.metadata.metadata or {}).get(VERSION_KEY.encode())
-            if version != str(FORMAT_VERSION).encode():
-                raise InputError(f"{path} is not a result of this wattprint; choose another --out")
-            return parquet.read(columns, use_threads=False)
-    except (OSError, pa.ArrowException) as error:
-        raise InputError(f"{path} is damaged ({error}); move it away and run again") from None
 
 
 def _is_covered(table: pa.Table, spans: Spans) -> np.ndarray:

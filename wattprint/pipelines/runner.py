@@ -19,6 +19,7 @@ from apache_beam.io.filesystems import FileSystems
 from apache_beam.options import pipeline_options
 from apache_beam.options.pipeline_options import DirectOptions, PipelineOptions, StandardOptions
 from apache_beam.runners.portability.fn_api_runner import FnApiRunner
+from kafka.errors import KafkaError
 
 from wattprint.pipelines.workers import Workers
 from wattprint.schemas import WattprintError
@@ -38,7 +39,7 @@ class Task(Protocol):
 
 
 class Runner:
-    def __init__(self, beam_args: Sequence[str], progress: Progress) -> None:
+    def __init__(self, beam_args: Sequence[str], progress: Progress = lambda *_: None) -> None:
         self.flags, self.progress = list(beam_args), progress
         options = PipelineOptions(self.flags)
         FileSystems.set_options(options)
@@ -87,11 +88,11 @@ class Runner:
 def split_beam_args(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
     """Beam's options with their values, and the arguments that Beam does not know."""
     parser = pipeline_options._BeamArgumentParser(
-        add_help=False, allow_abbrev=False, conflict_handler="resolve", prog="wattprint backfill"
+        add_help=False, allow_abbrev=False, conflict_handler="resolve", prog="wattprint"
     )
     for options in PipelineOptions.__subclasses__():
         options._add_argparse_args(parser)
-    parser.usage = "wattprint backfill DATA... [OPTIONS] [BEAM OPTIONS]"
+    parser.usage = "wattprint COMMAND [OPTIONS] [BEAM OPTIONS]"
     others = parser.parse_known_args(arguments)[1]
     known = list(arguments)
     for other in others:
@@ -115,7 +116,7 @@ def _batches(tasks: Sequence[Task], sizes: tuple[int, int], workers: int) -> Ite
 
 
 @contextlib.contextmanager
-def _original_errors() -> Iterator[None]:
+def original_errors() -> Iterator[None]:
     """Beam logs whatever interrupts a step, Ctrl-C and a full disk too, and raises another error
     in its place. Let those through as they were."""
     logger = logging.getLogger("apache_beam.runners.common")
@@ -124,7 +125,9 @@ def _original_errors() -> Iterator[None]:
         yield
     except Exception as error:
         cause = error.__context__
-        if isinstance(cause, KeyboardInterrupt | SystemExit | OSError | WattprintError):
+        if isinstance(
+            cause, KeyboardInterrupt | SystemExit | OSError | WattprintError | KafkaError
+        ):
             raise cause from None
         raise
     finally:
@@ -138,7 +141,7 @@ def _run_pipeline(
     extra = ["--direct_num_workers=1", "--no_pipeline_type_check"] if batched else []
     pipeline = beam.Pipeline(FnApiRunner() if in_process else None, PipelineOptions(flags + extra))
     graph(pipeline | beam.Create(tasks, reshuffle=not batched)) | WriteManifest(manifest)
-    with _original_errors():
+    with original_errors():
         result = pipeline.run()
         result.wait_until_finish()
     if result.state != beam.runners.PipelineState.DONE:

@@ -1,10 +1,9 @@
-"""The blocks of arrays that pass between transforms. Each belongs to one meter.
+"""The blocks of arrays that pass between transforms. All but one belong to a single meter.
 
 Times are integer nanoseconds since the Unix epoch, in UTC. Positive power is drawn from the grid.
 """
 
 from dataclasses import dataclass, field
-from fractions import Fraction
 from typing import Literal, NamedTuple, Self
 
 import numpy as np
@@ -14,7 +13,10 @@ from wattprint.schemas.errors import InputError
 SECOND_NS = 1_000_000_000
 DAY_S = 86_400
 DAY_NS = DAY_S * SECOND_NS
+LAST_S = 4_133_980_800
+"""Times must lie from 1970 up to this, the end of 2100."""
 
+MAX_VALUE = 1e9
 MIN_SAMPLE_RATE = 1_000
 MAX_SAMPLE_RATE = 1_000_000
 
@@ -79,6 +81,32 @@ class PowerSeries:
         return type(self)(
             self.meter, self.interval_s, self.index[rows], self.mains[rows], appliances
         )
+
+
+@dataclass(frozen=True, eq=False)
+class FleetSeries:
+    """As :class:`PowerSeries`, for many meters in turn: row ``k`` is of ``meters[codes[k]]``.
+
+    A live stream has a row or two for each meter at a time, too little for a block of its own.
+    ``own``, where set, marks the rows that this block answers for.
+    """
+
+    meters: list[str]
+    codes: np.ndarray
+    interval_s: int
+    index: np.ndarray
+    mains: np.ndarray
+    appliances: dict[str, np.ndarray] = field(default_factory=dict)
+    own: np.ndarray | None = None
+
+    @property
+    def time_ns(self) -> np.ndarray:
+        return self.index * (self.interval_s * SECOND_NS)
+
+    def take(self, rows: slice | np.ndarray) -> Self:
+        appliances = {name: watts[rows] for name, watts in self.appliances.items()}
+        series = self.index[rows], self.mains[rows], appliances
+        return type(self)(self.meters, self.codes[rows], self.interval_s, *series)
 
 
 @dataclass(frozen=True, eq=False)
@@ -162,6 +190,8 @@ class Reject:
     place: str
     reason: str
     input: str = ""
+    time_ns: int | None = None
+    """A message's timestamp, or a window's start."""
 
     def __str__(self) -> str:
         return f"{self.source}{', ' if self.place else ''}{self.place}: {self.reason}"
@@ -177,7 +207,8 @@ def sample_at(time_ns: int, sample_rate: float) -> int:
 
 
 def time_of_sample(sample: int, sample_rate: float) -> int:
-    return round(sample * SECOND_NS / Fraction(sample_rate))
+    numerator, denominator = sample_rate.as_integer_ratio()
+    return (2 * int(sample) * SECOND_NS * denominator + numerator) // (2 * numerator)
 
 
 def check_sample_rate(sample_rate: float, where: str) -> None:

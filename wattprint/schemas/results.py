@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from wattprint.schemas.records import Events, PowerSeries, Reject
+from wattprint.schemas.records import Events, FleetSeries, PowerSeries, Reject
 
 FORMAT_VERSION = 1
 VERSION_KEY = "wattprint.format_version"
@@ -25,14 +25,20 @@ EVENTS = pa.schema(
         "watts": pa.float64(),
     }
 )
-REJECTS = pa.schema(dict.fromkeys(["source", "place", "reason", "input"], pa.string()))
+REJECTS = pa.schema(
+    dict.fromkeys(["source", "place", "reason", "input"], pa.string()) | {"time": _TIME}
+)
 
 
-def power_table(estimates: PowerSeries) -> pa.Table:
+def power_table(estimates: PowerSeries | FleetSeries) -> pa.Table:
     """A row for each interval and appliance."""
     count, names = len(estimates.index), list(estimates.appliances)
+    if isinstance(estimates, FleetSeries):
+        codes, meters = estimates.codes, estimates.meters
+    else:
+        codes, meters = np.zeros(count, np.int32), [estimates.meter]
     columns = [
-        pa.DictionaryArray.from_arrays(np.zeros(count * len(names), np.int32), [estimates.meter]),
+        pa.DictionaryArray.from_arrays(np.repeat(codes, len(names)), meters),
         np.repeat(estimates.time_ns // 1000, len(names)),
         pa.DictionaryArray.from_arrays(
             np.tile(np.arange(len(names), dtype=np.int32), count), names
@@ -58,4 +64,7 @@ def events_table(events: Events) -> pa.Table:
 
 
 def rejects_table(rejects: Sequence[Reject]) -> pa.Table:
-    return pa.Table.from_pylist([vars(reject) for reject in rejects], REJECTS)
+    rows = [
+        vars(reject) | {"time": reject.time_ns and reject.time_ns // 1000} for reject in rejects
+    ]
+    return pa.Table.from_pylist(rows, REJECTS)

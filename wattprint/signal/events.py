@@ -75,7 +75,7 @@ def events_or_reject(window: Waveform, min_step_w: float = MIN_STEP_W) -> Events
     except InputError as error:
         start_ns = max(window.span.start_ns if window.span else 0, window.start_ns)
         place = f"from {np.datetime64(start_ns // SECOND_NS, 's')}Z"
-        return Reject(window.source or window.meter, place, str(error))
+        return Reject(window.source or window.meter, place, str(error), time_ns=start_ns)
 
 
 def _live_cycles(cycles: Cycles) -> Cycles:
@@ -88,8 +88,8 @@ def _live_cycles(cycles: Cycles) -> Cycles:
     live = cycles[(cycles.volts >= MIN_VOLTS) & (cycles.volts <= MAX_VOLTS)]
     if not len(live):
         raise InputError(
-            f"the voltage is {np.median(cycles.volts):.3g} V RMS, which is no mains supply; give "
-            "voltage_scale and current_scale in a recordings.csv, and check the channels' order"
+            f"the voltage is {np.median(cycles.volts):.3g} V RMS, which is no mains supply; check "
+            "the channels' order, and voltage_scale and current_scale in a recordings.csv or frame"
         )
     return live
 

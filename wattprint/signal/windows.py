@@ -112,10 +112,11 @@ class WaveformWindowing(Windowing[Waveform, Waveform]):
                 yield number, piece
 
     def join(self, number: int, pieces: Iterable[Waveform]) -> Iterator[Waveform]:
-        pieces, span = list(pieces), self.span(number)
+        reach, span = self.reach(number), self.span(number)
+        pieces = [own for piece in pieces if len(own := _within(piece, reach))]
         for rate in sorted({piece.sample_rate for piece in pieces}):
             alike = [piece for piece in pieces if piece.sample_rate == rate]
-            if any(len(_within(piece, span)) for piece in alike):
+            if any(range(*_places(piece, span)) for piece in alike):
                 yield replace(_splice(alike), span=span)
 
 
@@ -138,9 +139,16 @@ class WaveformGatherer:
                 yield from self.windowing.join(number, self.waiting.pop(number))
 
 
+def _places(block: Waveform, span: Span) -> tuple[int, int]:
+    """The start and stop of the block's samples that lie in a span."""
+    first, rate = block.first_sample, block.sample_rate
+    start, stop = sample_at(span.start_ns, rate) - first, sample_at(span.stop_ns, rate) - first
+    return max(start, 0), min(stop, len(block))
+
+
 def _within(block: Waveform, span: Span) -> Waveform:
-    first = block.first_sample
-    return block.take(*(sample_at(time_ns, block.sample_rate) - first for time_ns in span))
+    start, stop = _places(block, span)
+    return block if stop - start == len(block) else block.take(start, stop)
 
 
 def _splice(pieces: list[Waveform]) -> Waveform:
@@ -148,12 +156,17 @@ def _splice(pieces: list[Waveform]) -> Waveform:
     so that repeats and their order make no difference."""
     if len(pieces) == 1:
         return pieces[0]
-    head = min(pieces, key=lambda piece: piece.start_ns)
-    offsets = [piece.first_sample - head.first_sample for piece in pieces]
-    length = max(offset + len(piece) for offset, piece in zip(offsets, pieces, strict=True))
-    voltage, current = np.full((2, length), np.nan, np.float32)
-    for offset, piece in zip(offsets, pieces, strict=True):
-        rows = slice(offset, offset + len(piece))
-        np.fmax(voltage[rows], piece.voltage, out=voltage[rows])
-        np.fmax(current[rows], piece.current, out=current[rows])
-    return replace(head, voltage=voltage, current=current)
+    pieces = sorted(pieces, key=lambda piece: piece.start_ns)
+    first = pieces[0].first_sample
+    starts = [piece.first_sample - first for piece in pieces]
+    stops = [start + len(piece) for start, piece in zip(starts, pieces, strict=True)]
+    joined, filled = np.empty((2, max(stops)), np.float32), 0
+    for start, stop, piece in zip(starts, stops, pieces, strict=True):
+        if start == filled:
+            joined[0, start:stop], joined[1, start:stop] = piece.voltage, piece.current
+        else:
+            joined[:, filled:stop] = np.nan
+            for row, samples in zip(joined, (piece.voltage, piece.current), strict=True):
+                np.fmax(row[start:stop], samples, out=row[start:stop])
+        filled = max(filled, stop)
+    return replace(pieces[0], voltage=joined[0], current=joined[1])

@@ -1,5 +1,8 @@
 """What the transforms share."""
 
+import contextlib
+import time
+from collections.abc import Iterator
 from typing import Any
 
 import apache_beam as beam
@@ -16,6 +19,13 @@ class Transform(beam.PTransform):
 
 def count(name: str, amount: int = 1) -> None:
     beam.metrics.Metrics.counter("wattprint", name).inc(amount)
+
+
+@contextlib.contextmanager
+def model_time() -> Iterator[None]:
+    started_ns = time.perf_counter_ns()
+    yield
+    count("model_microseconds", (time.perf_counter_ns() - started_ns) // 1000)
 
 
 def tagged(item: Any) -> Any:

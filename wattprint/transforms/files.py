@@ -1,6 +1,7 @@
 """Files anywhere that Beam can reach."""
 
 import glob
+import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import IO, Any
@@ -34,6 +35,12 @@ class BeamStorage(LocalStorage):
             return super().replace(source, target)
         FileSystems.rename([source], [target])
 
+    def commit(self, source: str, target: str) -> None:
+        """As ``replace``, and so that it outlasts a power cut."""
+        _sync(source)
+        self.replace(source, target)
+        _sync(os.path.dirname(target))
+
     def delete(self, path: str) -> None:
         if not _is_url(path):
             return super().delete(path)
@@ -48,6 +55,15 @@ class BeamStorage(LocalStorage):
 
 
 STORAGE = BeamStorage()
+
+
+def _sync(path: str) -> None:
+    if not _is_url(path) and os.name == "posix":
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 def _is_url(path: str) -> bool:

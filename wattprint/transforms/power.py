@@ -1,16 +1,20 @@
 """The power branch: readings, windows, estimates."""
 
 from dataclasses import dataclass, replace
+from typing import Any, TypeVar
 
 import apache_beam as beam
+import numpy as np
 
 from wattprint.models import Disaggregator
 from wattprint.schemas import ModelError, PowerSeries
-from wattprint.schemas.records import DAY_S, OTHER
+from wattprint.schemas.records import DAY_S, LAST_S, OTHER, FleetSeries
 from wattprint.signal.windows import PowerWindowing
-from wattprint.transforms.base import Transform, count
+from wattprint.transforms.base import Transform, count, model_time
 from wattprint.transforms.shared_model import Folder, SharedModel
 from wattprint.transforms.windows import GatherWindows
+
+Series = TypeVar("Series", PowerSeries, FleetSeries)
 
 
 @dataclass(eq=False)
@@ -41,20 +45,26 @@ class Disaggregate(Transform):
         return windows | beam.Map(_disaggregate, SharedModel(self.model, Disaggregator))
 
 
-def disaggregate(window: PowerSeries, model: Disaggregator) -> PowerSeries:
+def disaggregate(window: Series, model: Disaggregator) -> Series:
     """The estimates for the intervals that a window answers for."""
     if window.interval_s != model.interval_s:
         raise ModelError(
             f"the model is for intervals of {model.interval_s} s, not {window.interval_s} s"
         )
-    own = window.span.holds(window.time_ns) if window.span else slice(None)
-    series, watts = window.take(own), model.predict(window.mains, window.index)[own].round(3)
+    if isinstance(window, FleetSeries):
+        # Set centuries apart, the meters pass through the model in one call.
+        index, own = window.index + window.codes * np.int64(LAST_S * model.cycle), window.own
+    else:
+        index, own = window.index, window.span.holds(window.time_ns) if window.span else None
+    series = window.take(slice(None) if own is None else own)
+    watts = model.predict(window.mains, index, own).round(3)
     estimates = dict(zip(model.appliances_, watts.T, strict=True))
     estimates[OTHER] = series.mains - watts.sum(axis=1) + estimates.get(OTHER, 0)
     return replace(series, appliances=estimates)
 
 
-def _disaggregate(window: PowerSeries, model: SharedModel) -> PowerSeries:
-    estimates = disaggregate(window, model.get())
+def _disaggregate(window: Any, model: SharedModel) -> Any:
+    with model_time():
+        estimates = disaggregate(window, model.get())
     count("intervals", len(estimates.index))
     return estimates

@@ -2,7 +2,6 @@
 
 import hashlib
 import time
-import uuid
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,20 +11,17 @@ import apache_beam as beam
 import msgspec
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from wattprint.schemas import Events, PowerSeries, Reject
 from wattprint.schemas.records import DAY_NS, SECOND_NS
 from wattprint.schemas.results import (
-    FORMAT_VERSION,
-    VERSION_KEY,
     events_table,
     power_table,
     rejects_table,
 )
 from wattprint.signal.runs import consecutive_runs
 from wattprint.transforms.base import Transform
-from wattprint.transforms.files import STORAGE
+from wattprint.transforms.result_files import by_partition, partition, write_result
 
 _HELD_ROWS = 1 << 20
 _HELD_REJECTS = 50_000
@@ -59,25 +55,6 @@ class StageResults(Transform):
             | beam.WindowInto(beam.window.GlobalWindows())
             | beam.ParDo(_StageFn(self.folder))
         )
-
-
-def write_result(table: pa.Table, folder: str) -> str:
-    """Write a table under a new name that no glob for Parquet files finds."""
-    path = f"{folder}/{uuid.uuid4().hex}.part"
-    names = [name for name in table.column_names if name not in ("watts", "confidence")]
-    with (
-        STORAGE.create(path) as file,
-        pq.ParquetWriter(
-            file, table.schema, compression="zstd", use_dictionary=names, store_schema=False
-        ) as writer,
-    ):
-        writer.write_table(table.unify_dictionaries().combine_chunks())
-        writer.add_key_value_metadata({VERSION_KEY: str(FORMAT_VERSION)})
-    return path
-
-
-def partition(result: str, day: int) -> str:
-    return f"{result}/date={np.datetime64(day, 'D')}"
 
 
 class _StageFn(beam.DoFn):
@@ -127,12 +104,8 @@ class _StageFn(beam.DoFn):
             covered.append((start, stop))
 
     def _add_rows(self, result: str, table: pa.Table) -> None:
-        days = table["time"].cast(pa.int64()).to_numpy() // (DAY_NS // 1000)
-        for day in range(days.min(), days.max() + 1):
-            if (own := days == day).any():
-                self.tables[partition(result, day)].append(
-                    table if own.all() else table.filter(own)
-                )
+        for place, rows in by_partition(result, table):
+            self.tables[place].append(rows)
         self.held += len(table)
 
     def _flush(self) -> None:

@@ -73,7 +73,7 @@ class ReadShards(Transform):
     windowing: PowerWindowing
 
     def expand(self, shards: beam.PCollection) -> Any:
-        return split_rejects(shards, beam.FlatMap(_read_shard, self.windowing))
+        return split_rejects(shards, beam.FlatMap(_read_usable, self.windowing))
 
 
 def plan_shards(spills: Sequence[Spill], rows: int) -> list[Shard]:
@@ -92,7 +92,8 @@ def plan_shards(spills: Sequence[Spill], rows: int) -> list[Shard]:
     return shards
 
 
-def _read_shard(shard: Shard, windowing: PowerWindowing) -> Iterator[Any]:
+def read_shard(shard: Shard, windowing: PowerWindowing) -> Iterator[tuple[PowerReadings, str]]:
+    """Each meter's window, in order of the windows, and a file that it came from."""
     table = pa.concat_tables(_read_rows(*rows) for rows in shard.rows)
     meters = table["meter"].combine_chunks().dictionary_encode()
     codes, names = meters.indices.to_numpy(), meters.dictionary.to_pylist()
@@ -110,14 +111,17 @@ def _read_shard(shard: Shard, windowing: PowerWindowing) -> Iterator[Any]:
             readings = index * (windowing.interval_s * SECOND_NS), mains
         meter, span = names[codes[first]], windowing.span(int(keys[first] // _BUCKETS))
         own_rows = rows[span.holds(time_ns[rows])]
-        if not len(own_rows):
-            continue
-        if problem := too_coarse(readings[0], windowing.interval_s):
-            place = f"meter {meter} on {np.datetime64(span.start_ns // DAY_NS, 'D')}"
-            source = table["source"][own_rows[0]].as_py()
-            yield tagged(Reject(source, place, problem))
+        if len(own_rows):
+            yield PowerReadings(meter, *readings, span), table["source"][own_rows[0]].as_py()
+
+
+def _read_usable(shard: Shard, windowing: PowerWindowing) -> Iterator[Any]:
+    for readings, source in read_shard(shard, windowing):
+        if readings.span and (problem := too_coarse(readings.time_ns, windowing.interval_s)):
+            day = np.datetime64(readings.span.start_ns // DAY_NS, "D")
+            yield tagged(Reject(source, f"meter {readings.meter} on {day}", problem))
         else:
-            yield PowerReadings(meter, *readings, span)
+            yield readings
 
 
 def _read_rows(path: str, start: int, stop: int) -> pa.Table:

@@ -12,7 +12,7 @@ from wattprint.models import Identifier
 from wattprint.schemas import Events, Reject, Waveform
 from wattprint.signal.events import MIN_STEP_W, events_or_reject
 from wattprint.signal.windows import WaveformWindowing
-from wattprint.transforms.base import Transform, count, split_rejects, tagged
+from wattprint.transforms.base import Transform, count, model_time, split_rejects, tagged
 from wattprint.transforms.shared_model import Folder, SharedModel
 from wattprint.transforms.windows import GatherWindows
 
@@ -85,7 +85,8 @@ class ClassifyAppliances(Transform):
 
 def _extract_cycles(window: Waveform, min_step_w: float) -> Iterator[Any]:
     count("samples", len(window))
-    found = events_or_reject(window, min_step_w)
+    with model_time():
+        found = events_or_reject(window, min_step_w)
     if isinstance(found, Reject):
         count("rejected_windows")
     else:
@@ -97,16 +98,19 @@ def _log(reject: Reject) -> None:
     _LOGGER.warning("%s", reject)
 
 
+@model_time()
 def _encode(events: Events, model: SharedModel) -> Events:
     return replace(events, images=model.get().encode(events.signatures))
 
 
+@model_time()
 def _extract_features(events: Events, model: SharedModel) -> Events:
     if events.images is None:
         raise ValueError("ExtractFeatures must come after EncodeTrajectories")
     return replace(events, features=model.get().extract(events.images))
 
 
+@model_time()
 def _classify(events: Events, model: SharedModel) -> Events:
     if events.features is None:
         raise ValueError("ClassifyAppliances must come after ExtractFeatures")

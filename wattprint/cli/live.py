@@ -1,0 +1,84 @@
+"""``stream`` and ``replay``."""
+
+import gc
+import logging
+import signal
+import sys
+import threading
+import time
+from collections import deque
+from collections.abc import Sequence
+
+from wattprint.cli.terminal import note, say, some, status_line
+from wattprint.data import ReadOptions
+from wattprint.pipelines import Kafka, Replayed, Status, StreamOptions, replay, stream
+from wattprint.pipelines.runner import Runner, split_beam_args
+from wattprint.schemas import WattprintError
+
+_RATE_OVER_S = 10
+
+
+def run_stream(
+    kafka: Kafka, models: Sequence[str], out: str, options: StreamOptions, arguments: Sequence[str]
+) -> None:
+    beam_args, others = split_beam_args(arguments)
+    local = Runner(beam_args).in_process
+    # A cluster's job server has options of its own, which only it knows.
+    if others and (local or not others[0].startswith("--")):
+        raise WattprintError(f"{others[0]} is an option of neither wattprint nor Beam")
+    stop, seen = threading.Event(), deque[tuple[float, int]]()
+
+    def on_signal(number: int, _: object) -> None:
+        # Ending at once is safe too. It only leaves more to do again.
+        if stop.is_set() or (local and not seen):
+            sys.exit(128 + number)
+        stop.set()
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, on_signal)
+    _quieten_kafka()
+    # Otherwise each full collection walks all of Beam's modules, and holds results up.
+    gc.freeze()
+    with status_line() as show:
+
+        def on_status(status: Status) -> None:
+            seen.append((now := time.monotonic(), status.messages))
+            while now - seen[0][0] > _RATE_OVER_S:
+                seen.popleft()
+            rate = (status.messages - seen[0][1]) / max(now - seen[0][0], 1)
+            state = "" if status.connected else "Waiting for the brokers. "
+            show(f"{state}{rate:,.0f} messages/s, {status.lag:,} behind; {_totals(status)}")
+
+        last = stream(kafka, models, out, options, arguments, on_status, stop)
+    if last:
+        say(f"Read {some(last.messages, 'message')}: {_totals(last)}, in {out}")
+
+
+def run_replay(
+    data: Sequence[str], kafka: Kafka, speed: float | None, options: ReadOptions, simulate: int
+) -> None:
+    if not data and not simulate:
+        raise WattprintError("give DATA, or --simulate with a number of homes")
+    _quieten_kafka()
+    with status_line() as show:
+        sent = replay(data, kafka, speed, options, simulate, lambda sent: show(_sent(sent)))
+    for text in sent.notes:
+        note(text)
+    say(_sent(sent))
+    if sent.rejects:
+        say(f"Left out {some(sent.rejects, 'reject')}, such as {sent.first_reject}")
+
+
+def _quieten_kafka() -> None:
+    """It logs each attempt to reconnect. What matters is raised, or shown in the status."""
+    logging.getLogger("kafka").setLevel(logging.CRITICAL)
+
+
+def _totals(status: Status) -> str:
+    counts = status.meters, status.estimates, status.events, status.rejects
+    return ", ".join(map(some, counts, ["meter", "estimate", "event", "reject"]))
+
+
+def _sent(sent: Replayed) -> str:
+    power, frames = sent.messages["power"], sent.messages["waveform"]
+    return f"Sent {some(power, 'power message')} and {some(frames, 'waveform frame')}"

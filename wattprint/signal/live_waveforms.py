@@ -1,0 +1,117 @@
+"""Waveform windows from frames as they arrive.
+
+A window is *final* once no sample is missing from it or its context, or the meter's clock has
+passed that by the lateness. Its reach is then *sealed*, and a frame for that time is refused. So
+the final windows are those of a backfill over the frames taken.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import msgspec
+
+from wattprint.schemas import Waveform
+from wattprint.schemas.records import SECOND_NS
+from wattprint.signal.events import TILE_S
+from wattprint.signal.timeline import Clock, Spans
+from wattprint.signal.windows import WaveformWindowing
+
+_WINDOWING = WaveformWindowing(TILE_S)
+_WINDOW_NS = TILE_S * SECOND_NS
+# A meter's clock and its sampling drift apart, so frames overlap or leave holes by this much.
+_JITTER_NS = 2_000_000
+_FORGET_S = 600
+_REMEMBERED_FRAMES = 128
+
+
+class WaveformMeter(msgspec.Struct, array_like=True):
+    clock: Clock
+    frames: list[tuple[int, Waveform]] = []
+    """Each with its end."""
+    pending: dict[int, tuple[float, bool]] = {}
+    """For each window that is not final: when it last gained samples, and if it was given since."""
+    filled: Spans = msgspec.field(default_factory=Spans)
+    sealed: Spans = msgspec.field(default_factory=Spans)
+    recent: list[int] = []
+    """The checksums of the latest frames."""
+
+
+@dataclass(eq=False)
+class WaveformBuffer:
+    """Many meters' frames in, windows out."""
+
+    lateness_s: float
+    meters: dict[str, WaveformMeter] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        # Sooner, a frame that is merely late would pass for a gap.
+        self.silence_s = self.lateness_s + 5
+        self._due: dict[str, set[int]] = {}
+
+    def add(self, frame: Waveform, checksum: int, now: float) -> str | None:
+        """Take a frame, unless it is a repeat. Returns why it was refused, if it was."""
+        start_ns, stop_ns = frame.start_ns, frame.stop_ns
+        meter = self.meters.get(frame.meter)
+        if meter is None:
+            meter = self.meters[frame.meter] = WaveformMeter(Clock(start_ns / SECOND_NS))
+        jitter_ns = min(_JITTER_NS, (stop_ns - start_ns) // 16)
+        overlaps = meter.filled.overlap(start_ns, stop_ns) > 4 * jitter_ns
+        if overlaps and checksum in meter.recent:
+            return None
+        if meter.sealed.overlap(start_ns, stop_ns) > 4 * jitter_ns:
+            return "too late: its time has been worked on"
+        if overlaps:
+            return "it overlaps other samples of this meter; has the meter's clock stopped?"
+
+        meter.frames.append((stop_ns, frame))
+        meter.filled.add(start_ns, stop_ns + jitter_ns)
+        meter.recent[:] = *meter.recent[1 - _REMEMBERED_FRAMES :], checksum
+        for number in range(start_ns // _WINDOW_NS, (stop_ns - 1) // _WINDOW_NS + 1):
+            meter.pending[number] = now, False
+        for time_ns in (start_ns, stop_ns):
+            meter.clock.tell(time_ns / SECOND_NS, max(self.lateness_s, TILE_S))
+        passed_ns = (meter.clock.now - self.lateness_s) * SECOND_NS
+        for number in list(meter.pending):
+            low, high = _WINDOWING.reach(number)
+            if high <= passed_ns or meter.filled.overlap(low, high) == high - low:
+                self._finish(frame.meter, meter, number)
+            elif low < stop_ns and start_ns < high:
+                meter.pending[number] = now, False
+        return None
+
+    def tick(self, now: float) -> None:
+        """Give the windows that have waited long, as far as they can be told. For some minutes
+        more, each is given again if its missing samples come."""
+        for name, meter in self.meters.items():
+            for number, (touched, given) in list(meter.pending.items()):
+                if given and now - touched >= self.silence_s + _FORGET_S:
+                    self._finish(name, meter, number, give=False)
+                elif not given and now - touched >= self.silence_s:
+                    meter.pending[number] = touched, True
+                    self._due.setdefault(name, set()).add(number)
+
+    @property
+    def waiting(self) -> bool:
+        """Whether time alone would bring more windows, or free memory."""
+        return any(meter.pending for meter in self.meters.values())
+
+    def drain(self) -> Iterator[Waveform]:
+        """The windows that have fallen due."""
+        due, self._due = self._due, {}
+        for name, numbers in due.items():
+            meter = self.meters[name]
+            for number in sorted(numbers):
+                low, high = _WINDOWING.reach(number)
+                frames = [f for stop_ns, f in meter.frames if low < stop_ns and f.start_ns < high]
+                yield from _WINDOWING.join(number, frames)
+            reaches = [_WINDOWING.reach(number) for number in meter.pending]
+            meter.frames[:] = [
+                (stop_ns, frame)
+                for stop_ns, frame in meter.frames
+                if any(low < stop_ns and frame.start_ns < high for low, high in reaches)
+            ]
+
+    def _finish(self, name: str, meter: WaveformMeter, number: int, give: bool = True) -> None:
+        del meter.pending[number]
+        meter.sealed.add(*_WINDOWING.reach(number))
+        self._due.setdefault(name, set()).update([number] * give)

@@ -1,0 +1,122 @@
+"""From a topic's messages to windows, through each meter's buffer."""
+
+import base64
+from array import array
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, Literal, TypeVar
+
+import crc32c
+import msgspec
+import numpy as np
+
+from wattprint.schemas import InputError, Reject, Waveform
+from wattprint.schemas.messages import (
+    MAX_FRAME_BYTES,
+    Message,
+    decode_frame,
+    decode_meter,
+    decode_readings,
+    stamp_ns,
+)
+from wattprint.schemas.records import FleetSeries, Kind
+from wattprint.signal.live_power import PowerBuffer, PowerMeter
+from wattprint.signal.live_waveforms import WaveformBuffer, WaveformMeter
+
+MAX_METERS = 1_000_000
+_TICK_S = 1
+# While the job was down or held up, the meters were not silent.
+_LONGEST_STEP_S = 10
+
+_Meter = TypeVar("_Meter")
+
+
+@dataclass(frozen=True)
+class Branch:
+    """All that decides which windows a topic's messages give."""
+
+    kind: Kind
+    topic: str
+    lateness_s: float
+    interval_s: int = 0
+    context: int = 0
+
+
+class _Saved(msgspec.Struct, Generic[_Meter]):
+    format_version: Literal[1]
+    interval_s: int
+    times: tuple[float, float, float]
+    meters: dict[str, _Meter]
+
+
+class Intake:
+    """The same calls always give the same windows, so its state can be rebuilt from a log."""
+
+    def __init__(self, branch: Branch) -> None:
+        self.branch = branch
+        self.buffer: PowerBuffer | WaveformBuffer = (
+            PowerBuffer(branch.interval_s, branch.context, branch.lateness_s)
+            if branch.kind == "power"
+            else WaveformBuffer(branch.lateness_s)
+        )
+        self.wall = self.now = self.ticked = 0.0
+
+    def take(
+        self, messages: Sequence[Message], wall: float, flush: bool = False
+    ) -> Iterator[FleetSeries | Waveform | Reject]:
+        """Take messages at a time of the wall clock. With ``flush``, all meters count as silent."""
+        self.now += min(max(wall - self.wall, 0), _LONGEST_STEP_S)
+        self.wall, buffer, now = wall, self.buffer, self.now
+        for message in messages:
+            value = message.value or b""
+            try:
+                meter = decode_meter(message.key)
+                if len(buffer.meters) >= MAX_METERS and meter not in buffer.meters:
+                    raise InputError(f"a new meter, past the limit of {MAX_METERS:,} in one shard")
+                if isinstance(buffer, PowerBuffer):
+                    reason = buffer.add(meter, decode_readings(value), now)
+                else:
+                    reason = buffer.add(decode_frame(meter, value), crc32c.crc32c(value), now)
+                    # At once, while the frame is still in the processor's cache.
+                    yield from buffer.drain()
+            except InputError as error:
+                reason = str(error)
+            if reason:
+                yield self._reject(message, reason)
+        if flush or now - self.ticked >= _TICK_S:
+            self.ticked = now
+            buffer.tick(now + flush * (buffer.silence_s + 1))
+        yield from buffer.drain()
+
+    def save(self, meters_per_part: int = 1000) -> Iterator[bytes]:
+        """The state, in at least one part."""
+        meters, times = list(self.buffer.meters.items()), (self.wall, self.now, self.ticked)
+        for first in range(0, len(meters) or 1, meters_per_part):
+            some = dict(meters[first : first + meters_per_part])
+            yield msgspec.msgpack.encode(
+                _Saved(1, self.branch.interval_s, times, some), enc_hook=memoryview
+            )
+
+    def restore(self, part: bytes) -> None:
+        kind: Any = PowerMeter if self.branch.kind == "power" else WaveformMeter
+        saved = msgspec.msgpack.decode(part, type=_Saved[kind], dec_hook=_from_bytes)
+        if saved.interval_s != self.branch.interval_s:
+            raise InputError(
+                f"the stream's state is for intervals of {saved.interval_s} s, but the model is "
+                f"for {self.branch.interval_s} s; choose another --out"
+            )
+        self.wall, self.now, self.ticked = saved.times
+        self.buffer.meters.update(saved.meters)
+
+    def _reject(self, message: Message, reason: str) -> Reject:
+        place = f"partition {message.partition}, offset {message.offset}"
+        if message.key:
+            place += f", key {message.key[:200].decode(errors='backslashreplace')}"
+        value = (message.value or b"")[:MAX_FRAME_BYTES]
+        text = value if self.branch.kind == "power" else base64.b64encode(value)
+        shown = text.decode(errors="backslashreplace")
+        return Reject(self.branch.topic, place, reason, shown, stamp_ns(message))
+
+
+def _from_bytes(kind: type, stored: bytes) -> Any:
+    return array("d", stored) if kind is array else np.frombuffer(stored, np.float32)
