@@ -193,6 +193,7 @@ class Flink(Service):
         self.beam_args = [
             "--runner=PortableRunner",
             f"--job_endpoint={HOST}:{self.ports['jobserver']}",
+            f"--flink_master={self.rest}",
             "--environment_type=EXTERNAL",
             f"--environment_config={HOST}:{self.ports['workers']}",
             "--parallelism=2",

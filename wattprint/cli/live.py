@@ -26,11 +26,12 @@ def run_stream(
     # A cluster's job server has options of its own, which only it knows.
     if others and (local or not others[0].startswith("--")):
         raise WattprintError(f"{others[0]} is an option of neither wattprint nor Beam")
-    stop, seen = threading.Event(), deque[tuple[float, int]]()
+    stop, seen, asked = threading.Event(), deque[tuple[float, int]](), list[float]()
 
     def on_signal(number: int, _: object) -> None:
-        # Ending at once is safe too. It only leaves more to do again.
-        if stop.is_set() or (local and not seen):
+        # Asked again, end at once, which only leaves more to redo. Wrappers pass one signal twice.
+        asked.append(time.monotonic())
+        if asked[-1] - asked[0] > 1 or (local and not seen):
             sys.exit(128 + number)
         stop.set()
 
@@ -49,7 +50,7 @@ def run_stream(
             state = "" if status.connected else "Waiting for the brokers. "
             show(f"{state}{rate:,.0f} messages/s, {status.lag:,} behind; {_totals(status)}")
 
-        last = stream(kafka, models, out, options, arguments, on_status, stop)
+        last = stream(kafka, models, out, options, arguments, on_status, stop, note)
     if last:
         say(f"Read {some(last.messages, 'message')}: {_totals(last)}, in {out}")
 

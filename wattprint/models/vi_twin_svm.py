@@ -139,7 +139,8 @@ class TwinSVMIdentifier(Identifier):
         return class_scores(features, self.embedding_, self.gamma_, self.weights_, self.biases_)
 
     def _project(self, textures: np.ndarray) -> np.ndarray:
-        return ((textures - self.centre_) @ self.directions_.T).astype(np.float64)
+        # Row by row, or single precision would round differently for each size of batch.
+        return ((textures - self.centre_)[:, None] @ self.directions_.T)[:, 0].astype(np.float64)
 
 
 def _thin(labels: np.ndarray, most: int, rng: np.random.Generator) -> np.ndarray:

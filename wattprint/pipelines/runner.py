@@ -142,7 +142,13 @@ def _run_pipeline(
     pipeline = beam.Pipeline(FnApiRunner() if in_process else None, PipelineOptions(flags + extra))
     graph(pipeline | beam.Create(tasks, reshuffle=not batched)) | WriteManifest(manifest)
     with original_errors():
-        result = pipeline.run()
+        await_done(pipeline.run())
+
+
+def await_done(result: beam.runners.runner.PipelineResult) -> None:
+    try:
         result.wait_until_finish()
+    except RuntimeError as error:
+        raise WattprintError(str(error).strip().splitlines()[0]) from error
     if result.state != beam.runners.PipelineState.DONE:
         raise WattprintError(f"the job ended as {result.state}; see the runner's log")

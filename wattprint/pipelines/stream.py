@@ -1,7 +1,8 @@
 """The stream: both branches over Kafka's topics, into topics and an output folder."""
 
+import logging
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from wattprint.data.topics import Kafka
 from wattprint.models import Disaggregator, Model, save_model
@@ -25,6 +26,7 @@ from wattprint.transforms.live_files import PARTS
 from wattprint.transforms.shared_model import Folder
 
 _DEFAULTS = StreamOptions()
+_LOGGER = logging.getLogger(__name__)
 
 
 def stream(
@@ -35,6 +37,7 @@ def stream(
     beam_args: Sequence[str] = (),
     on_status: OnStatus = lambda status: None,
     stop: threading.Event | None = None,
+    on_note: Callable[[str], None] = _LOGGER.info,
 ) -> Status | None:
     """Run a branch for each model, until ``stop`` is set or the topics are idle as ``options`` say.
 
@@ -56,7 +59,7 @@ def stream(
             save_model(model, job.model(model.kind), storage=STORAGE)
         if runner.in_process:
             return run_locally(job, topic_ids, runner.flags, on_status, stop)
-        run_on_cluster(job, runner.flags, stop)
+        run_on_cluster(job, runner.flags, stop, on_note)
         return None
 
 

@@ -70,7 +70,7 @@ class _Mark(unbounded_source.CheckpointMark):
 
 class _MarkCoder(beam.coders.Coder):
     def encode(self, mark: _Mark) -> bytes:
-        return msgspec.json.encode({"format_version": 1, "offsets": mark.offsets}, order="sorted")
+        return msgspec.json.encode({"format_version": 1, "offsets": mark.offsets})
 
     def decode(self, encoded: bytes) -> _Mark:
         offsets = msgspec.json.decode(encoded)["offsets"]

@@ -1,14 +1,22 @@
 """A stream on Flink or Dataflow, whose checkpoints hold the offsets, buffers and unwritten rows."""
 
+import glob
+import logging
 import threading
-from collections.abc import Sequence
+import uuid
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 import apache_beam as beam
-from apache_beam.options.pipeline_options import PipelineOptions, StandardOptions
+from apache_beam.options import pipeline_options
 
 from wattprint.data.topics.reader import Batch
+from wattprint.pipelines.live import flink
 from wattprint.pipelines.live.job import Job
-from wattprint.schemas import Reject, WattprintError
+from wattprint.pipelines.runner import await_done
+from wattprint.schemas import Reject
+from wattprint.transforms.files import STORAGE
+from wattprint.transforms.live_files import PARTS
 from wattprint.transforms.live_windows import WindowMessages
 from wattprint.transforms.rolling import RollResults
 from wattprint.transforms.topics import ReadKafka
@@ -18,8 +26,13 @@ _FLINK_FLAGS = [
     "--checkpointing_interval=10000",
     "--externalized_checkpoints_enabled",
     "--retain_externalized_checkpoints_on_cancellation",
-    "--max_bundle_time_millis=200",
+    "--max_bundle_time_mills=200",
 ]
+
+# Beam warns of each option that only the job server knows, and again if that does not either.
+logging.getLogger(pipeline_options.__name__).addFilter(
+    lambda record: not str(record.msg).startswith("Unparseable argument")
+)
 
 
 def build(job: Job, pipeline: beam.Pipeline) -> None:
@@ -30,29 +43,51 @@ def build(job: Job, pipeline: beam.Pipeline) -> None:
     for branch in job.branches:
         windows, rejects = batches | f"Window {branch.kind}" >> WindowMessages(branch, shards)
         results += [rejects, *job.analyse(branch.kind, windows)]
-    results | beam.Flatten() | RollResults(job.out, options.roll_s, shards)
+    written = results | beam.Flatten() | RollResults(job.out, options.roll_s, shards)
+    if options.until_idle_s is not None:
+        pipeline | beam.Impulse() | beam.Map(_mark_end, _end_mark(job), beam.pvalue.AsIter(written))
 
 
-def run_on_cluster(job: Job, flags: Sequence[str], stop: threading.Event) -> None:
-    """Dataflow keeps a job that it is given. Any other runner's is watched, and cancelled on
-    ``stop``."""
-    runner = PipelineOptions(list(flags)).view_as(StandardOptions).runner
-    dataflow = "dataflow" in runner.lower()
-    pipeline = beam.Pipeline(
-        options=PipelineOptions(["--streaming", *([] if dataflow else _FLINK_FLAGS), *flags])
-    )
+def run_on_cluster(
+    job: Job, flags: Sequence[str], stop: threading.Event, note: Callable[[str], None]
+) -> None:
+    """Dataflow is left to keep an endless job. Any other is watched until it ends, or ``stop``."""
+    given = pipeline_options.PipelineOptions(list(flags))
+    dataflow = "dataflow" in given.view_as(pipeline_options.StandardOptions).runner.lower()
+    name = given.view_as(pipeline_options.GoogleCloudOptions).job_name
+    name = name or f"wattprint-{uuid.uuid4().hex[:8]}"
+    master = given.view_as(pipeline_options.FlinkRunnerOptions).flink_master
+    master = None if master.startswith("[") else master
+    defaults = ["--streaming", f"--job_name={name}", *([] if dataflow else _FLINK_FLAGS)]
+    pipeline = beam.Pipeline(options=pipeline_options.PipelineOptions([*defaults, *flags]))
     build(job, pipeline)
     result = pipeline.run()
+    note(f"the job {name} is submitted; the runner shows its metrics and any errors")
     if dataflow and job.options.until_idle_s is None:
         return
+
     states = beam.runners.PipelineState
-    while not states.is_terminal(result.state):
-        if stop.wait(1):
-            result.cancel()
-            return
-    if result.state != states.DONE:
-        raise WattprintError(f"the job ended as {result.state}; see the runner's log")
+    # Flink keeps a job with checkpoints running even when all of its work is done.
+    while not STORAGE.match(glob.escape(_end_mark(job))) and not stop.wait(0.5):
+        if states.is_terminal(result.state):
+            return await_done(result)
+    if master:
+        if (checkpoint := flink.cancel(master, name)) and stop.is_set():
+            note(f"to go on from where the job was, add --savepoint_path={checkpoint}")
+    else:
+        result.cancel()
+        if not dataflow:
+            note(f"cancel {name} in Flink too: without --flink_master, it cannot be done from here")
 
 
 def _lost(batch: Batch) -> list[Reject]:
     return batch.lost
+
+
+def _end_mark(job: Job) -> str:
+    return f"{job.out}/{PARTS}/ended"
+
+
+def _mark_end(impulse: bytes, path: str, written: Iterable[Any] = ()) -> None:
+    """A side input is ready only once all that feeds it has ended."""
+    STORAGE.create(path).close()
