@@ -35,21 +35,29 @@ def test_estimates_keep_their_ranges_and_the_battery_its_sign(disaggregator, lat
     assert (watts.sum(axis=1) <= later.mains + 1e-6).all()
 
 
-@pytest.mark.parametrize("separate_atoms", [True, False])
-def test_prediction_matches_a_plain_loop(home, later, separate_atoms):
-    model = Bats(**SMALL, period=12, separate_atoms=separate_atoms, sum_constraint=False)
+@pytest.mark.parametrize(("separate_atoms", "stride"), [(True, 2), (False, 1), (True, 5)])
+def test_prediction_matches_a_plain_loop(home, later, separate_atoms, stride):
+    model = Bats(**SMALL, period=11, separate_atoms=separate_atoms, sum_constraint=False)
+    model.set_params(overlap=11 // stride)
     fit_disaggregator(model, [home.power(2)]).energy_limit_ *= 0.2
     power = 2 if separate_atoms else 1
-    padded = np.pad(later.mains[1000:1200] + model.mains_shift_w_, 11, "edge") ** (1 / power)
+    padded = np.pad(later.mains[1000:1200] + model.mains_shift_w_, 10, "edge") ** (1 / power)
     total = np.zeros((len(model.appliances_), len(padded)))
-    for start in range(len(padded) - 11):
-        code = sparse_code(padded[None, start : start + 12], model.coding_atoms_, model.sparsity)
+    counts = np.zeros(len(padded))
+    for start in range(0, len(padded) - 10, stride):
+        code = sparse_code(padded[None, start : start + 11], model.coding_atoms_, model.sparsity)
         window = np.tensordot(code[0], model.reconstruction_atoms_, 1) + model.intercept_
         energy = (np.maximum(window, 0) ** power).sum(axis=1)
         scale = np.where(energy > model.energy_limit_, model.energy_limit_ / (energy + 1e-300), 1)
-        total[:, start : start + 12] += window * scale[:, None] ** (1 / power) / 12
-    expected = np.minimum(np.maximum(total.T[11:-11], 0) ** power, model.peak_w_) - model.shift_w_
+        total[:, start : start + 11] += window * scale[:, None] ** (1 / power)
+        counts[start : start + 11] += 1
+    mean = total.T[10:-10] / counts[10:-10, None]
+    expected = np.minimum(np.maximum(mean, 0) ** power, model.peak_w_) - model.shift_w_
     assert model.predict(later.mains[1000:1200]) == pytest.approx(expected, abs=1e-6)
+    wanted = np.arange(200) % 37 == 0
+    shifted = np.arange(200) + 10**12 * model.cycle
+    some = model.predict(later.mains[1000:1200], shifted, wanted)
+    assert some == pytest.approx(expected[wanted], abs=1e-6)
 
 
 def test_the_sum_constraint_can_be_turned_off(disaggregator):
@@ -62,7 +70,7 @@ def test_the_sum_constraint_can_be_turned_off(disaggregator):
 
 def test_nothing_crosses_a_gap(disaggregator, later):
     left, right = later.mains[:100], later.mains[500:503]
-    apart = np.vstack([disaggregator.predict(left), disaggregator.predict(right)])
+    apart = np.vstack([disaggregator.predict(left), disaggregator.predict(right, np.r_[101:104])])
     with_nan = disaggregator.predict(np.concatenate([left, [np.nan], right]))
     by_index = disaggregator.predict(np.concatenate([left, right]), np.r_[0:100, 101:104])
     assert np.isnan(with_nan[100]).all()

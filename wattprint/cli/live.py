@@ -1,6 +1,5 @@
 """``stream`` and ``replay``."""
 
-import gc
 import logging
 import signal
 import sys
@@ -16,6 +15,8 @@ from wattprint.pipelines.runner import Runner, split_beam_args
 from wattprint.schemas import WattprintError
 
 _RATE_OVER_S = 10
+_STOP_S = 20
+"""How long a stream that is told to stop waits for absent brokers to take its results."""
 
 
 def run_stream(
@@ -34,12 +35,13 @@ def run_stream(
         if asked[-1] - asked[0] > 1 or (local and not seen):
             sys.exit(128 + number)
         stop.set()
+        if local and hasattr(signal, "alarm"):
+            signal.signal(signal.SIGALRM, lambda *_: on_signal(number, None))
+            signal.alarm(_STOP_S)
 
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, on_signal)
     _quieten_kafka()
-    # Otherwise each full collection walks all of Beam's modules, and holds results up.
-    gc.freeze()
     with status_line() as show:
 
         def on_status(status: Status) -> None:
@@ -72,7 +74,7 @@ def run_replay(
 
 def _quieten_kafka() -> None:
     """It logs each attempt to reconnect. What matters is raised, or shown in the status."""
-    logging.getLogger("kafka").setLevel(logging.CRITICAL)
+    logging.getLogger("kafka").propagate = False
 
 
 def _totals(status: Status) -> str:

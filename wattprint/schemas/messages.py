@@ -4,6 +4,7 @@ import struct
 from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime
+from functools import lru_cache
 from typing import Annotated, Literal
 
 import msgspec
@@ -59,6 +60,7 @@ def stamp_ns(message: Message) -> int:
     return min(max(message.timestamp, 0), LAST_S * 1000) * 1_000_000
 
 
+@lru_cache(maxsize=1 << 17)
 def decode_meter(key: bytes | None) -> str:
     if not key:
         raise InputError("the message has no key; the key must be the meter's name")

@@ -34,8 +34,8 @@ _STEADY_W = 3.0
 _CALM_SHARE = 0.03
 _GAP_S = 0.5
 
-_Found = tuple[int, int, str, float, np.ndarray]
-"""The cycle that decides the owning window, the event's cycle, change, watts and signature."""
+_Found = tuple[int, str, float, np.ndarray]
+"""The event's cycle, change, watts and signature."""
 
 
 def find_events(window: Waveform, min_step_w: float = MIN_STEP_W) -> Events:
@@ -55,17 +55,18 @@ def find_events(window: Waveform, min_step_w: float = MIN_STEP_W) -> Events:
     found = [
         event
         for first, stop in pairwise([0, *gaps.tolist(), len(cycles)])
-        for event in _Stretch(window, cycles, tiles, slice(first, stop), min_step_w).events()
-        if low <= cycles.start[event[0]] < high
+        for event in _Stretch(window, cycles, tiles, slice(first, stop), min_step_w).events(
+            low, high
+        )
     ]
-    times = [time_of_sample(first_sample + round(cycles.start[e[1]]), rate) for e in found]
+    times = [time_of_sample(first_sample + round(cycles.start[e[0]]), rate) for e in found]
     return Events(
         window.meter,
         searched,
         time_ns=np.array(times, np.int64),
-        change=np.array([event[2] for event in found], str),
-        watts=np.array([event[3] for event in found], np.float64),
-        signatures=np.array([event[4] for event in found], np.float32).reshape(-1, 2, POINTS),
+        change=np.array([event[1] for event in found], str),
+        watts=np.array([event[2] for event in found], np.float64),
+        signatures=np.array([event[3] for event in found], np.float32).reshape(-1, 2, POINTS),
     )
 
 
@@ -104,19 +105,27 @@ class _Stretch:
         self.start, self.stop, self.tiles = cycles.start[rows], cycles.stop[rows], tiles[rows]
         self.watts, self.volts = cycles.watts[rows], cycles.volts[rows]
 
-    def events(self) -> Iterator[_Found]:
+    def events(self, low: int, high: int) -> Iterator[_Found]:
+        """Those whose state before starts between two samples."""
+        owned = (low <= self.start) & (self.start < high)
+        if not owned[0] and np.ptp(self.watts) < self.min_step_w:
+            return
         states = self._states()
-        opening = list(self._step(states[0], states[1]))
-        initial = states[0] if opening else states[1]
+        if owned[0]:
+            yield from self._running(states[0], states[1])
+        for before, after in zip(states[::2], states[1::2], strict=True):
+            if owned[before.start]:
+                yield from self._step(before, after)
+
+    def _running(self, opening: slice, first: slice) -> Iterator[_Found]:
+        switches = any(self._step(opening, first))
+        initial = opening if switches else first
         level = self.watts[initial].mean()
         # A cycle or two before a switch-on may hold the start of it, and prove no other load.
-        if abs(level) >= IDLE_W and (initial.stop >= _BLOCK or not opening):
+        if abs(level) >= IDLE_W and (initial.stop >= _BLOCK or not switches):
             signature = self._cycle(initial)
             signature[1] *= np.sign(level)
-            yield self.first, self.first, "running", abs(level), signature
-        yield from opening
-        for before, after in zip(states[2::2], states[3::2], strict=True):
-            yield from self._step(before, after)
+            yield self.first, "running", abs(level), signature
 
     def _states(self) -> list[slice]:
         """The states on either side of each unsteady passage, in pairs. The first opens the
@@ -153,8 +162,8 @@ class _Stretch:
         voltage = now[0] if switched_on else was[0]
         signature = np.stack([voltage, np.sign(new - old) * (now[1] - was[1])])
         onset = _onset(self.watts[before.start : after.stop], before.stop - before.start, new - old)
-        owner = self.first + before.start
-        yield owner, owner + onset, "on" if switched_on else "off", abs(new - old), signature
+        change = "on" if switched_on else "off"
+        yield self.first + before.start + onset, change, abs(new - old), signature
 
     def _cycle(self, state: slice) -> np.ndarray:
         return mean_cycle(self.window, self.start[state], self.stop[state])

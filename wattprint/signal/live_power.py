@@ -10,6 +10,7 @@ from array import array
 from bisect import bisect_left, insort
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cache, partial
 
 import msgspec
 import numpy as np
@@ -23,6 +24,11 @@ MAX_READING_RATE = 100
 _COARSE_RUN = 10
 _MAX_STRAYS = 1000
 _WINDOW_ROWS = 1 << 15
+
+
+def wait_s(meter: str, lateness_s: float, interval_s: int) -> float:
+    """Each meter waits a little longer than it must, or all would fall due in one instant."""
+    return lateness_s + min(lateness_s / 10, interval_s) * zlib.crc32(meter.encode()) / 2**32
 
 
 def _numbers() -> array:
@@ -43,8 +49,8 @@ class PowerMeter(msgspec.Struct, array_like=True, gc=False):
     last_opened: int = 0
     coarse: int = 0
     """How many readings in a row have each left out the interval before them."""
-    jumped: bool = False
-    """A reading lay far from the clock, which may never reach it."""
+    strays: set[int] = set()
+    """Intervals that gained a reading far ahead of the clock, which may never reach them."""
     heard: float | None = None
     """When its last reading came, unless all of its rows have been given since."""
 
@@ -61,48 +67,69 @@ class PowerBuffer:
     def __post_init__(self) -> None:
         self.silence_s = max(120, 3 * self.interval_s)
         self._near_s = max(self.lateness_s, 2 * self.interval_s)
-        self._waits_s: dict[str, float] = {}
+        self._routine: dict[str, tuple[PowerMeter, array, float]] = {}
+        """A meter, its current interval, and the time until which a reading changes no more."""
+        self._most = 2 * MAX_READING_RATE * self.interval_s
+        self._wait_s = cache(
+            partial(wait_s, lateness_s=self.lateness_s, interval_s=self.interval_s)
+        )
         self._due: dict[str, set[float]] = {}
 
     def add(self, name: str, readings: Sequence[tuple[float, float]], now: float) -> str | None:
         """Take Unix seconds and watts, in order of time. Returns why any were refused."""
+        if len(readings) == 1 and (routine := self._routine.get(name)):
+            meter, held, until = routine
+            if meter.clock.now <= readings[0][0] < until and len(held) < self._most:
+                held.extend(readings[0])
+                meter.clock.now, meter.heard = readings[0][0], now
+                return None
+        return self._add(name, readings, now)
+
+    def _add(self, name: str, readings: Sequence[tuple[float, float]], now: float) -> str | None:
         meter = self.meters.get(name)
         if meter is None:
             meter = self.meters[name] = PowerMeter(Clock(readings[0][0]))
         clock, interval_s, reason, refused = meter.clock, self.interval_s, None, 0
+        was = clock.now
         for reading in readings:
             interval = int(reading[0] // interval_s)
             held = meter.open.get(interval)
-            if held is None or len(held) >= 2 * MAX_READING_RATE * interval_s:
+            if held is None or len(held) >= self._most:
                 if why := self._refusal(meter, interval):
                     reason, refused = why, refused + 1
                     continue
                 held = meter.open[interval] = _numbers()
-                if abs(reading[0] - clock.now) > self._near_s:
-                    meter.jumped = True
+            if reading[0] - clock.now > self._near_s:
+                meter.strays.add(interval)
             held.extend(reading)
             clock.tell(reading[0], self._near_s)
             meter.heard = now
-        wait_s = self._waits_s.get(name) or self._wait_s(name)
-        if (before := int((clock.now - wait_s) // interval_s)) != meter.closed_before:
+        if (before := int((clock.now - self._wait_s(name)) // interval_s)) != meter.closed_before:
             self._close(name, meter, before)
+        if clock.now < was:
+            meter.strays.update(map(int, meter.pending), meter.open)
+        if meter.strays and (clock.rival is None or clock.now != was):
+            # Given now, or they might wait for ever.
+            if strays := [row for row in meter.strays if row > self._horizon(meter)]:
+                self._due.setdefault(name, set()).update(strays)
+            meter.strays.clear()
+        current = int(clock.now // interval_s)
+        self._routine.pop(name, None)
+        if clock.rival is None and current in meter.open:
+            until = min((current + 1) * interval_s, (before + 1) * interval_s + self._wait_s(name))
+            self._routine[name] = meter, meter.open[current], until
         if 0 < refused < len(readings):
             return f"{reason} ({refused} of its {len(readings)} readings; the rest were used)"
         return reason
 
     def tick(self, now: float) -> None:
-        """Give the rows of silent meters, and of stray times, as far as they can be told. They
-        are not final: each is given again if more readings come."""
+        """Give the rows of silent meters as far as they can be told. They are not final: each is
+        given again if more readings come."""
         for name, meter in self.meters.items():
             if meter.heard is not None and now - meter.heard >= self.silence_s:
                 if rows := [*meter.pending, *meter.open]:
                     self._due.setdefault(name, set()).update(rows)
                 meter.heard = None
-            if meter.jumped and meter.clock.rival is None:
-                meter.jumped = False
-                ahead = (meter.clock.now + self._near_s) // self.interval_s
-                if strays := [row for row in (*meter.pending, *meter.open) if row > ahead]:
-                    self._due.setdefault(name, set()).update(strays)
 
     @property
     def waiting(self) -> bool:
@@ -131,11 +158,9 @@ class PowerBuffer:
                 names, counts = [], []
                 index, mains, wanted = _numbers(), _numbers(), _numbers()
 
-    def _wait_s(self, name: str) -> float:
-        """Each meter waits a little longer than it must, or all would fall due in one instant."""
-        spread_s = min(self.lateness_s / 10, self.interval_s)
-        self._waits_s[name] = self.lateness_s + spread_s * zlib.crc32(name.encode()) / 2**32
-        return self._waits_s[name]
+    def _horizon(self, meter: PowerMeter) -> float:
+        """The last interval that is near the meter's clock."""
+        return (meter.clock.now + self._near_s) // self.interval_s
 
     def _refusal(self, meter: PowerMeter, interval: int) -> str | None:
         if interval in meter.open:
@@ -184,9 +209,10 @@ class PowerBuffer:
 
     def _forget(self, meter: PowerMeter) -> None:
         """Drop what no row needs, and stray times beyond a bound. Their rows have been given."""
-        ahead = (meter.clock.now + self._near_s) // self.interval_s
-        if meter.clock.rival is None and len(meter.open) > _MAX_STRAYS:
-            for interval in sorted(row for row in meter.open if row > ahead)[_MAX_STRAYS:]:
+        if len(meter.open) > _MAX_STRAYS:
+            horizon = self._horizon(meter)
+            given = {row for row in meter.open if row > horizon} - meter.strays
+            for interval in sorted(given)[:-_MAX_STRAYS]:
                 del meter.open[interval]
         needed = meter.pending[0] - self.context if meter.pending else np.inf
         count = bisect_left(meter.index, needed)

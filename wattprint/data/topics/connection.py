@@ -19,8 +19,9 @@ PARTITIONS = 6
 _PREFIX = "WATTPRINT_KAFKA_"
 _CONNECT_MS = 10_000
 
-# At debug level this client logs its settings, the password among them.
-logging.getLogger("kafka.admin.client").setLevel(logging.INFO)
+# At debug level, kafka-python logs its settings and the bytes that it sends, passwords and all.
+_CLIENT_LOG = logging.getLogger("kafka")
+_CLIENT_LOG.setLevel(max(_CLIENT_LOG.level, logging.WARNING))
 
 
 class _Security(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
@@ -34,6 +35,18 @@ class _Security(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
     ssl_certfile: str | None = None
     ssl_keyfile: str | None = None
     ssl_password: str | None = None
+
+
+class _FailedAttempts(logging.Handler):
+    """kafka-python only logs why it cannot connect, and then raises a timeout."""
+
+    cause = ""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if str(record.msg).startswith("Bootstrap connection") and isinstance(record.args, tuple):
+            # A broker that refuses a password also hangs up, and either may be seen first.
+            if not self.cause or not getattr(record.args[1], "retriable", False):
+                self.cause = str(record.args[1])
 
 
 @dataclass(frozen=True)
@@ -79,13 +92,17 @@ class Kafka:
 
     @contextlib.contextmanager
     def plain_errors(self) -> Iterator[None]:
+        _CLIENT_LOG.addHandler(attempts := _FailedAttempts())
         try:
             yield
         except errors.KafkaError as error:
-            hint = ""
+            cause = str(error)
             if error.retriable:
-                hint = "; check the address, that the broker is up, and its TLS and SASL settings"
-            raise WattprintError(f"Kafka at {self.brokers}: {error}{hint}") from None
+                cause = attempts.cause or cause
+                cause += "; check the address, that the broker is up, and its TLS and SASL settings"
+            raise WattprintError(f"Kafka at {self.brokers}: {cause}") from None
+        finally:
+            _CLIENT_LOG.removeHandler(attempts)
 
     def _hosts(self) -> list[str]:
         return [host.strip() for host in self.brokers.split(",")]

@@ -1,8 +1,9 @@
 """Reading topics from offsets of our own, with no consumer group."""
 
+import contextlib
 import math
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -38,6 +39,16 @@ class _Partition:
     held: list[Message] = field(default_factory=list)
     heard: float = field(default_factory=time.monotonic)
     behind: bool = True
+
+
+@contextlib.contextmanager
+def _unless_absent() -> Iterator[None]:
+    """Pass over what fails only because a broker is away."""
+    try:
+        yield
+    except errors.KafkaError as error:
+        if not error.retriable:
+            raise
 
 
 class TopicReader:
@@ -130,10 +141,9 @@ class TopicReader:
 
     def _ask_ends(self) -> None:
         self._look_for_partitions()
-        try:
+        ends = {}
+        with _unless_absent():
             ends = self.consumer.end_offsets(self.everywhere, _ASK_MS)
-        except errors.KafkaError:
-            ends = {}
         self.asked, self.connected = time.monotonic(), bool(ends)
         # The first answer is no news, and nor are the messages that we have just read.
         others = [place for place in ends if place not in self.partitions]
@@ -148,11 +158,12 @@ class TopicReader:
 
     def _look_for_partitions(self) -> None:
         self.looked = time.monotonic()
-        self.everywhere = [
-            TopicPartition(topic, number)
-            for topic in self.topics
-            for number in sorted(self.consumer.partitions_for_topic(topic))
-        ]
+        with _unless_absent():
+            self.everywhere = [
+                TopicPartition(topic, number)
+                for topic in self.topics
+                for number in sorted(self.consumer.partitions_for_topic(topic))
+            ]
         own = [place for place in self.everywhere if place.partition % self.shares == self.share]
         if new := [place for place in own if place not in self.partitions]:
             for place in new:
@@ -168,10 +179,9 @@ class TopicReader:
         # A transaction's marker takes up an offset too.
         if expected is None or first.offset <= expected + 1:
             return []
-        try:
+        earliest = expected
+        with _unless_absent():
             earliest = self.consumer.beginning_offsets([place], _ASK_MS)[place]
-        except errors.KafkaError:
-            return []
         where = f"partition {place.partition}, offsets {expected} to {first.offset - 1}"
         reason = "the broker deleted these messages before they were read"
         notice = Reject(place.topic, where, reason, time_ns=stamp_ns(first))

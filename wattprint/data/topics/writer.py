@@ -18,7 +18,7 @@ class TopicWriter:
         """It waits for absent brokers for ``patience_s``."""
         patience_ms = round(patience_s * 1000)
         self.producer = kafka.KafkaProducer(
-            **settings,
+            **{**settings, "bootstrap_timeout_ms": patience_ms},
             metrics_enabled=False,
             linger_ms=20,
             batch_size=256 << 10,

@@ -7,6 +7,7 @@ written, and then the offsets and buffers. After a crash, the work since then is
 """
 
 import contextlib
+import gc
 import itertools
 import threading
 import time
@@ -51,20 +52,36 @@ def run_locally(
         _RUNNING[id(stream)] = stream
         stack.callback(_RUNNING.pop, id(stream))
         stack.enter_context(threadpool_limits(1, "blas"))
+        stack.enter_context(_seldom_collecting())
         writer = stack.enter_context(ThreadPoolExecutor(1))
 
         options = PipelineOptions(
             [*flags, "--direct_num_workers=1", "--direct_running_mode=in_memory"]
         )
         graph = _graph(job, id(stream), options)
+        on_status(stream.status())
         while not stream.ended:
             with original_errors():
                 result = FnApiRunner().run_via_runner_api(graph, options)
             for counter in result.metrics().query()["counters"]:
                 stream.metrics[counter.key.metric.name] += counter.result
             stream.commit(writer)
+            gc.collect()
         stream.written.result()
         return stream.status()
+
+
+@contextlib.contextmanager
+def _seldom_collecting() -> Iterator[None]:
+    """Otherwise the collector walks each batch many times, and all of Beam."""
+    thresholds = gc.get_threshold()
+    gc.freeze()
+    gc.set_threshold(500_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
+        gc.unfreeze()
 
 
 def _graph(job: Job, stream: int, options: PipelineOptions) -> Any:
