@@ -1,0 +1,26 @@
+"""The Flex Template's entry point: its parameters become the options of ``wattprint stream``."""
+
+import sys
+from collections.abc import Iterator
+
+from wattprint import cli
+
+_RENAMED = {
+    "--power_model": "--model",
+    "--waveform_model": "--model",
+    "--topic_prefix": "--topic-prefix",
+    "--kafka_config": "--kafka-config",
+    "--waveform_lateness": "--waveform-lateness",
+}
+
+
+def command(parameters: list[str]) -> Iterator[str]:
+    yield from ["stream", "--sdk_location=container"]
+    for parameter in parameters:
+        name, sign, value = parameter.partition("=")
+        yield _RENAMED.get(name, name) + sign + value
+
+
+if __name__ == "__main__":
+    sys.argv[1:] = command(sys.argv[1:])
+    cli.main()
