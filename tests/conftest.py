@@ -1,9 +1,12 @@
+import uuid
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from deploy import services
 from wattprint.data import Home, discover, load_signatures, simulator
+from wattprint.data.topics import Kafka
 from wattprint.evaluation import fit_disaggregator
 from wattprint.models import Bats, TwinSVMIdentifier, save_model
 
@@ -63,3 +66,21 @@ def folders(disaggregator, identifier, tmp_path_factory):
     save_model(disaggregator, root / "power")
     save_model(identifier, root / "waveform")
     return {"power": root / "power", "waveform": root / "waveform"}
+
+
+@pytest.fixture(scope="session")
+def java():
+    if missing := services.missing_tools():
+        pytest.skip(f"Kafka and Flink need Java 17 and Maven, but {missing[0]} is not on PATH")
+
+
+@pytest.fixture(scope="session")
+def broker(java, tmp_path_factory):
+    with services.Kafka(tmp_path_factory.mktemp("kafka"), services.free_ports(2)) as running:
+        yield running
+
+
+@pytest.fixture
+def kafka(broker):
+    """Topics of the test's own, which do not exist yet."""
+    return Kafka(broker.brokers, uuid.uuid4().hex)

@@ -23,3 +23,12 @@ def heaters(steps, seconds=4.0, rate=6400, hertz=50.0, volts=230.0):
     for start_s, level in steps:
         watts[time >= start_s] = level
     return Waveform("meter", rate, voltage, voltage * watts / volts**2)
+
+
+def assert_same_rows(out, expected, results=("power", "events")):
+    for result in results:
+        found, wanted = read(out, result), read(expected, result)
+        numbers = [name for name in ("watts", "confidence") if name in found.column_names]
+        assert found.drop_columns(numbers) == wanted.drop_columns(numbers)
+        for name in numbers:
+            np.testing.assert_allclose(found[name], wanted[name], rtol=0, atol=1e-6)

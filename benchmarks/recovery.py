@@ -1,0 +1,172 @@
+"""Streams that are killed while simulated data comes in, checked against a backfill.
+
+Locally, the command is killed at random moments and the broker once. On Flink, the TaskManager is.
+"""
+
+import argparse
+import contextlib
+import json
+import random
+import subprocess
+import sys
+import tempfile
+import time
+import urllib.request
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.stream import consumer_of, default_models, stream_command, topics
+from deploy import services
+from tests.helpers import assert_same_rows, read
+from wattprint.data import Home, simulator
+from wattprint.data.topics.writer import TopicWriter
+from wattprint.pipelines import backfill, replay
+
+HOMES, DAYS, SECONDS, BAD = 3, 2, 40, 40
+
+
+class Trial:
+    """Files, their backfill, and a check of a stream against it."""
+
+    def __init__(self, folder, models):
+        self.folder, self.models, self.out = folder, models, folder / "stream"
+        for seed in range(HOMES):
+            home = Home(seed)
+            power = home.power(DAYS, 20).take(np.r_[:3000, 3010:5000, 6000 : DAYS * 4320])
+            simulator.write_power(power, folder / "power" / f"{seed}.csv", appliances=False)
+            waveform = home.waveform(home.busy_spell(SECONDS), SECONDS)
+            simulator.write_waveform(waveform, folder / "waveforms" / f"wave_{seed}.wav")
+        self.data = [folder / "power", folder / "waveforms"]
+        backfill(self.data, models.values(), folder / "backfill")
+
+    @contextlib.contextmanager
+    def feeding(self, kafka, seconds):
+        """Publish the files, and some bad messages, over about this long."""
+
+        def spoil():
+            writer = TopicWriter(kafka.settings(), 120)
+            for number in range(BAD):
+                writer.send(kafka.topic("power"), "0", b"bad %d" % number)
+                time.sleep(seconds / BAD)
+            writer.flush()
+            writer.close()
+
+        with ThreadPoolExecutor(3) as threads:
+            jobs = [
+                threads.submit(replay, self.data[0], kafka, DAYS * 86_400 / seconds),
+                threads.submit(replay, self.data[1], kafka, HOMES * SECONDS / seconds),
+                threads.submit(spoil),
+            ]
+            yield
+            for job in jobs:
+                job.result()
+
+    def check(self, kafka):
+        """Returns how often each result was sent to its topic."""
+        assert_same_rows(self.out, self.folder / "backfill")
+        rejected = read(self.out, "rejects")["input"].to_pylist()
+        assert sorted(rejected) == sorted(f"bad {number}" for number in range(BAD))
+        sent = Counter()
+        for name in ("estimates", "events"):
+            with contextlib.closing(consumer_of(kafka, kafka.topic(name))) as consumer:
+                while polled := consumer.poll(2000, 100_000):
+                    sent.update(json.loads(r.value)["id"] for rs in polled.values() for r in rs)
+        power, events = read(self.out, "power"), read(self.out, "events")
+        assert len(sent) == len(power.group_by(["meter", "time"]).aggregate([])) + len(events)
+        return sent
+
+
+def survive_kills(trial, broker, kills, seed=0):
+    rng = random.Random(seed)
+    with topics(broker.brokers) as kafka:
+        command = [*stream_command(kafka, trial.models, trial.out), "--roll=1"]
+        with trial.feeding(kafka, 5 * kills + 5):
+            for turn in range(kills):
+                with subprocess.Popen(command, stderr=subprocess.PIPE) as process:
+                    try:
+                        if turn % 5 != 4:  # Some are killed while they start.
+                            assert b"messages/s" in process.stderr.readline()
+                        if turn == kills // 2:
+                            broker.stop(kill=True)
+                            broker.start()
+                        time.sleep(rng.uniform(0, 3))
+                        assert process.poll() is None, process.stderr.read()
+                    finally:
+                        process.kill()
+        subprocess.run([*command, "--until-idle=1"], check=True, capture_output=True)
+        return trial.check(kafka)
+
+
+def survive_on_flink(trial, broker, flink):
+    def ask(path):
+        with urllib.request.urlopen(f"http://{flink.rest}/jobs/{path}") as answer:
+            return json.load(answer)
+
+    def await_(condition):
+        deadline = time.monotonic() + 180
+        while not (found := condition()):
+            assert time.monotonic() < deadline
+            assert process.poll() is None
+            time.sleep(0.5)
+        return found
+
+    with topics(broker.brokers) as kafka:
+        command = [*stream_command(kafka, trial.models, trial.out), *flink.beam_args]
+        command += ["--roll=2", "--until-idle=15", "--checkpointing_interval=2000"]
+        with subprocess.Popen(command) as process, contextlib.ExitStack() as stack:
+            stack.callback(process.terminate)
+            (job,) = await_(lambda: [j for j in ask("overview")["jobs"] if j["state"] == "RUNNING"])
+            counts = lambda: ask(f"{job['jid']}/checkpoints")["counts"]  # noqa: E731
+            with trial.feeding(kafka, 40):
+                await_(lambda: all((trial.out / name).exists() for name in ("power", "events")))
+                taken = counts()["completed"]
+                await_(lambda: counts()["completed"] >= taken + 2)
+                time.sleep(1)
+                flink.stop("taskmanager", kill=True)
+                flink.start()
+            assert process.wait(300) == 0
+        assert counts()["restored"] >= 1
+        assert ask(job["jid"])["state"] == "CANCELED"
+        sent = trial.check(kafka)
+    # Had the job started over, each meter's first estimate would have gone out again.
+    assert 1 in [sent[f"{seed}/2024-01-01T00:00:00Z"] for seed in range(HOMES)]
+    return sent
+
+
+def backfill_on_flink(trial, flink):
+    command = [sys.executable, "-m", "wattprint", "backfill", *trial.data, *flink.beam_args]
+    command += [f"--out={trial.folder}/flink", *(f"--model={m}" for m in trial.models.values())]
+    subprocess.run(command, check=True, capture_output=True)
+    assert_same_rows(trial.folder / "flink", trial.folder / "backfill")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--kills", type=int, default=20)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--flink", action=argparse.BooleanOptionalAction, default=True)
+    chosen = parser.parse_args()
+    with tempfile.TemporaryDirectory() as name, contextlib.ExitStack() as stack:
+        folder = Path(name)
+        models = default_models(folder)
+        broker = stack.enter_context(services.Kafka(folder / "kafka", services.free_ports(2)))
+        sent = survive_kills(Trial(folder / "local", models), broker, chosen.kills, chosen.seed)
+        _show(f"{chosen.kills} kills and a broker restart", sent)
+        if chosen.flink:
+            flink = stack.enter_context(services.Flink(folder / "flink", services.free_ports(5)))
+            trial = Trial(folder / "cluster", models)
+            _show("a killed TaskManager", survive_on_flink(trial, broker, flink))
+            backfill_on_flink(trial, flink)
+            print("a backfill on Flink: the same rows")
+
+
+def _show(what, sent):
+    repeated = sum(count > 1 for count in sent.values())
+    print(f"{what}: the backfill's rows, each once; {repeated:,} of {len(sent):,} ids sent again")
+
+
+if __name__ == "__main__":
+    main()

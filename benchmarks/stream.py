@@ -1,0 +1,280 @@
+"""The local stream's throughput, latency and memory, on simulated fleets and a real broker.
+
+Throughput is timed on one core, beside a bare kafka-python loop over the same messages.
+"""
+
+import argparse
+import contextlib
+import gc
+import json
+import struct
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+import uuid
+from concurrent.futures import ProcessPoolExecutor
+from datetime import datetime
+from multiprocessing import get_context
+from pathlib import Path
+
+import kafka as client
+import msgspec
+import numpy as np
+import psutil
+
+from benchmarks.fleet import START_S, PowerFleet, WaveformFleet
+from deploy import services
+from wattprint.data import Home, discover, load_signatures, simulator
+from wattprint.data.topics.connection import PARTITIONS
+from wattprint.evaluation import fit_disaggregator
+from wattprint.models import Bats, TwinSVMIdentifier, load_model, save_model
+from wattprint.pipelines import Kafka, StreamOptions, stream
+from wattprint.signal.live_power import wait_s
+
+BROKER_SETTINGS = {"log.retention.check.interval.ms": "5000"}
+
+
+def default_models(folder):
+    home = Home()
+    save_model(fit_disaggregator(Bats(), [home.power(14)]), folder / "power")
+    labelled = load_signatures(
+        discover(simulator.write_recordings(home, folder / "own")).recordings
+    )
+    save_model(TwinSVMIdentifier().fit(labelled.cycles, labelled.appliance), folder / "waveform")
+    return {"power": folder / "power", "waveform": folder / "waveform"}
+
+
+@contextlib.contextmanager
+def topics(brokers, retention_s=3600):
+    """New topics, whose results carry the time at which the broker took them."""
+    kafka = Kafka(brokers, uuid.uuid4().hex)
+    inputs = {"retention.ms": str(retention_s * 1000), "segment.bytes": str(64 << 20)}
+    outputs = {"message.timestamp.type": "LogAppendTime"}
+    configs = {"power": inputs, "waveforms": inputs, "estimates": outputs, "events": outputs}
+    new = {kafka.topic(n): {"num_partitions": PARTITIONS, "configs": c} for n, c in configs.items()}
+    with contextlib.closing(client.KafkaAdminClient(**kafka.settings())) as admin:
+        admin.create_topics(new, wait_for_metadata=True)
+        yield kafka
+        admin.delete_topics(list(new))
+
+
+def stream_command(kafka, models, out):
+    command = [sys.executable, "-m", "wattprint", "stream", f"--brokers={kafka.brokers}"]
+    command += [f"--topic-prefix={kafka.topic_prefix}", f"--out={out}"]
+    return command + [f"--model={model}" for model in models.values()]
+
+
+def make_fleet(kafka, case, meters):
+    if case != "power":
+        return WaveformFleet(kafka, meters, case)
+    fleet = PowerFleet(kafka, meters)
+    fleet.send_history()
+    return fleet
+
+
+def throughput(brokers, models, case, meters, seconds, rounds=3):
+    """Messages a second of the stream and of the bare loop, each the median of its rounds."""
+    with topics(brokers) as kafka:
+        fleet = make_fleet(kafka, case, meters)
+        for second in range(seconds):
+            fleet.send(second)
+        fleet.flush()
+        skipped = meters * (case == "power")
+        total, model = skipped + meters * seconds, models["power" if skipped else "waveform"]
+        rates = [
+            [
+                _on_one_core(_time_stream, kafka, model, skipped, total),
+                _on_one_core(_time_bare, kafka, fleet.topic, skipped, total),
+            ]
+            for _ in range(rounds)
+        ]
+    return np.median(rates, axis=0).tolist()
+
+
+def _on_one_core(function, *arguments):
+    with ProcessPoolExecutor(1, get_context("spawn"), _pin) as process:
+        return process.submit(function, *arguments).result()
+
+
+def _pin():
+    process = psutil.Process()
+    for thread in process.threads():
+        psutil.Process(thread.id).cpu_affinity(process.cpu_affinity()[:1])
+    gc.freeze()
+    gc.set_threshold(500_000)  # as the stream does
+
+
+def _time_stream(kafka, model, skipped, total):
+    """From the first batch after the history, until all rows and the state are written."""
+    stop, begun = threading.Event(), []
+
+    def on_status(status):
+        if status.messages > skipped and not begun:
+            begun.extend([time.perf_counter(), status.messages])
+        if status.messages == total:
+            stop.set()
+
+    with tempfile.TemporaryDirectory() as out:
+        last = stream(kafka, model, out, on_status=on_status, stop=stop)
+        rate = (total - begun[1]) / (time.perf_counter() - begun[0])
+    assert not last.rejects
+    assert last.estimates or last.events
+    return rate
+
+
+class _Reading(msgspec.Struct):
+    time: float | list[float]
+    mains: float | list[float]
+
+
+def _decode_frame(value):
+    code, _, _, *scales = struct.unpack_from("<Hqdff", value, 6)
+    stored = np.frombuffer(value, "<i2" if code == 1 else "<f4", offset=40).reshape(2, -1)
+    return stored * np.float32(scales)[:, None] if code == 1 else stored
+
+
+def _time_bare(kafka, topic, skipped, total):
+    decode = msgspec.json.Decoder(_Reading).decode if skipped else _decode_frame
+    consumer = consumer_of(kafka, topic)
+    count, begun = 0, None
+    while count < total:
+        for records in consumer.poll(100).values():
+            for record in records:
+                decode(record.value)
+            count += len(records)
+        if count > skipped and not begun:
+            begun = time.perf_counter(), count
+    return (total - begun[1]) / (time.perf_counter() - begun[0])
+
+
+def consumer_of(kafka, topic):
+    consumer = client.KafkaConsumer(
+        **kafka.settings(),
+        auto_offset_reset="earliest",
+        enable_auto_commit=False,
+        metrics_enabled=False,
+    )
+    consumer.assign([client.TopicPartition(topic, k) for k in range(PARTITIONS)])
+    return consumer
+
+
+def run_live(brokers, models, loads, seconds, warm_up_s):
+    """Run the command under ``{case: (meters, messages a second)}``.
+
+    Returns each case's latencies after the warm-up, and the resident bytes at each second.
+    """
+    with topics(brokers, retention_s=180) as kafka, tempfile.TemporaryDirectory() as out:
+        fleets = {case: make_fleet(kafka, case, meters) for case, (meters, _) in loads.items()}
+        command = stream_command(kafka, models, out)
+        with psutil.Popen(command, stderr=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+            try:
+                meters = f"0 behind; {loads.get('power', [0])[0]:,} meter"
+                assert any(meters.encode() in line for line in process.stderr)
+                sent, memory = _drive(fleets, loads, seconds, process)
+                time.sleep(3)
+            finally:
+                process.terminate()
+            summary = process.communicate()[0].decode()
+        assert " 0 rejects" in summary, summary
+        latencies = {
+            case: _latencies(kafka, models, fleet, sent[case], warm_up_s)
+            for case, fleet in fleets.items()
+        }
+    return latencies, np.array(memory)
+
+
+def _drive(fleets, loads, seconds, process):
+    """Send each fleet's data on time. Waveform meters take turns within their second."""
+    sent, memory, started = {case: [] for case in fleets}, [], time.time()
+    while (elapsed := time.time() - started) < seconds:
+        for case, fleet in fleets.items():
+            meters, rate = loads[case]
+            turns = 1 if case == "power" else meters
+            if len(sent[case]) <= elapsed * rate / meters * turns:
+                second, turn = divmod(len(sent[case]), turns)
+                # The time that it was due, so that a late sender hides no delay.
+                sent[case].append(started + len(sent[case]) * meters / turns / rate)
+                fleet.send(second) if case == "power" else fleet.send(second, slice(turn, turn + 1))
+        if len(memory) <= elapsed:
+            memory.append(process.memory_info().rss)
+        time.sleep(0.0005)
+    for fleet in fleets.values():
+        fleet.flush()
+    return sent, memory
+
+
+def _latencies(kafka, models, fleet, sent, warm_up_s):
+    power = isinstance(fleet, PowerFleet)
+    consumer = consumer_of(kafka, kafka.topic("estimates" if power else "events"))
+    reach_s = (load_model(models["power"]).context + 1) * 60
+    latencies = []
+    while polled := consumer.poll(2000, 100_000):
+        for record in (record for records in polled.values() for record in records):
+            result = json.loads(record.value)
+            meter, time_s = result["meter"], datetime.fromisoformat(result["time"]).timestamp()
+            if power:
+                waited_s = wait_s(meter, StreamOptions.lateness_s, 60)
+                turn = int(np.ceil(time_s - START_S + reach_s + waited_s))
+            elif not result["id"].endswith("/0") or result["change"] == "running":
+                continue
+            else:
+                turn = fleet.completing_second(meter, time_s) * len(fleet.names)
+                turn += fleet.names.index(meter)
+            if 0 <= turn < len(sent) and sent[turn] >= sent[0] + warm_up_s:
+                latencies.append(record.timestamp / 1000 - sent[turn])
+    consumer.close()
+    return np.array(latencies)
+
+
+def _show(case, meters, rate, latencies):
+    median, p99, worst = np.percentile(latencies, [50, 99, 100])
+    print(
+        f"{case}: {meters:,} meters, {rate:,.0f} messages/s, {len(latencies):,} results; "
+        f"latency {median:.2f} s median, {p99:.2f} s at 99%, {worst:.2f} s at worst",
+        flush=True,
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--cases", nargs="+", default=["power", "int16", "float32"])
+    parser.add_argument("--latency-s", type=int, default=150, help="0 to leave it out")
+    parser.add_argument("--soak-s", type=int, default=1200, help="0 to leave it out")
+    chosen = parser.parse_args()
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        services.Kafka(Path(folder), services.free_ports(2), BROKER_SETTINGS) as broker,
+    ):
+        models, rates = default_models(Path(folder)), {}
+        for case in chosen.cases:
+            size = (1000, 1200) if case == "power" else (40, 150)
+            rates[case], bare = throughput(broker.brokers, models, case, *size)
+            print(
+                f"{case}: {rates[case]:,.0f} meters a core, bare {bare:,.0f}: "
+                f"{rates[case] / bare:.0%}",
+                flush=True,
+            )
+        for case, rate in rates.items() if chosen.latency_s else ():
+            for meters in [1000] * (case == "power") + [round(rate / 2)]:
+                load = {case: (meters, rate / 2)}
+                latencies, memory = run_live(broker.brokers, models, load, chosen.latency_s, 20)
+                _show(case, *load[case], latencies[case])
+                print(f"  memory {memory.max() / 1e6:,.0f} MB at most", flush=True)
+        if chosen.soak_s:
+            wave_rate = rates["int16"] / 4
+            loads = {"power": (1000, rates["power"] / 4), "int16": (round(wave_rate), wave_rate)}
+            latencies, memory = run_live(broker.brokers, models, loads, chosen.soak_s, 20)
+            for case, load in loads.items():
+                _show(f"soak, {case}", *load, latencies[case])
+            # The first fifth is the warm-up. Medians, as rows gather until each roll.
+            fifths = [np.median(part) / 1e6 for part in np.array_split(memory, 5)]
+            print(
+                f"soak: {', '.join(f'{mb:,.0f}' for mb in fifths)} MB in each fifth; "
+                f"{fifths[-1] / fifths[1] - 1:+.1%} after the first"
+            )
+
+
+if __name__ == "__main__":
+    main()
