@@ -44,9 +44,10 @@ class _FailedAttempts(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         if str(record.msg).startswith("Bootstrap connection") and isinstance(record.args, tuple):
+            error = record.args[1]
             # A broker that refuses a password also hangs up, and either may be seen first.
-            if not self.cause or not getattr(record.args[1], "retriable", False):
-                self.cause = str(record.args[1])
+            if not self.cause or not getattr(error, "retriable", False):
+                self.cause = str(error)
 
 
 @dataclass(frozen=True)
