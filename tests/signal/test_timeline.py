@@ -19,12 +19,13 @@ def test_spans_are_a_set(added, asked):
 
 
 def test_spans_stay_few():
-    spans = Spans()
+    spans = Spans([-99, -9])
     for number in range(0, 10_000, 2):
         spans.add(number, number + 1)
     assert len(spans.edges) <= 512
-    assert 0 in spans
-    assert 9997 not in spans
+    assert -50 in spans
+    assert 9998 in spans
+    assert not any(number in spans for number in range(1, 10_000, 2))
 
 
 def test_a_clock_ignores_strays_and_follows_jumps():

@@ -125,6 +125,60 @@ def test_a_few_wrong_times_expire_nothing(wrong):
     assert set(given_minutes(windows)) >= set(range(159))
 
 
+def seconds(times):
+    return [(b"m", reading(START + time, time % 997)) for time in times]
+
+
+RANDOM = np.random.default_rng(0).integers(10**6, 10**9, 1200).tolist()
+METERS = {
+    "two wild times": [*range(0, 9000, 10), 10**7, 2 * 10**7, *range(9000, 20_000, 10)],
+    "a day ahead for a while": [
+        *range(0, 9000, 10),
+        *range(95_400, 96_300, 10),
+        *range(9900, 20_000, 10),
+    ],
+    "jitter around the minute": [60 * k + 0.2 * (-1) ** k for k in range(1, 400)],
+    "reports on change": [*range(0, 600, 10), *range(600, 20_000, 180), *range(20_000, 21_000, 10)],
+    "a backlog, newest first": [
+        *range(0, 9000, 60),
+        *range(19_800, 9000, -60),
+        *range(19_860, 30_000, 60),
+    ],
+    "a backlog among live readings": [
+        *range(0, 9000, 60),
+        *(
+            t
+            for k in range(18)
+            for t in (19_800 + 60 * k, *range(9000 + 600 * k, 9600 + 600 * k, 60))
+        ),
+        *range(20_880, 30_000, 60),
+    ],
+}
+
+
+@pytest.mark.parametrize("times", METERS.values(), ids=METERS)
+def test_meters_as_they_really_behave_lose_nothing(disaggregator, times):
+    branch = replace(POWER, context=disaggregator.context)
+    windows, rejects, _ = feed(branch, keyed := seconds(times), np.random.default_rng(0))
+    assert not rejects
+    assert last_rows(windows, disaggregator) == backfill_rows(keyed, disaggregator)
+
+
+def test_a_spell_of_random_times_leaves_few_rows_and_a_working_meter():
+    windows, rejects, _ = feed(POWER, minutes(0, 100) + seconds(RANDOM) + minutes(100, 300))
+    assert set(rejects) < set(range(100, 1301))
+    assert len(given_minutes(windows)) < 320
+
+
+def test_a_meter_that_uploads_now_and_then_is_not_silent():
+    intake, given = Intake(POWER), []
+    for wall in range(0, 30_000, 10):
+        run = [START + time for time in range(wall - 300, wall, 60)]
+        messages = [Message(0, 0, 0, b"m", reading(run, [1] * 5))] * (wall % 300 == 0)
+        given += given_minutes(intake.take(messages, wall))
+    assert len(given) == len(set(given)) + 5 > 450
+
+
 def test_a_late_reading_is_refused_alone():
     run = reading([START + 600, START + 6000], [1.0, 2.0])
     _, rejects, _ = feed(POWER, [*minutes(0, 100), (b"m", reading(START + 30)), (b"m", run)])
@@ -277,6 +331,29 @@ def test_a_whole_window_does_not_wait_and_drifting_clocks_leave_no_holes():
     windows, rejects, _ = feed(WAVEFORM, [(b"m", encode_frame(b)) for b in blocks], flush=False)
     assert not rejects
     assert [change for change, _ in event_rows(windows).values()].count("on") == 1
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda k, block: [replace(block, sample_rate=6400 + 0.01 * (-1) ** k)],
+        lambda k, block: [block.take(0, 6395), block.take(6395, 6400)],
+        lambda k, block: [replace(block, start_ns=block.start_ns - 10_000_000 * (k > 7))],
+    ],
+    ids=["a measured rate", "short frames", "a clock set back"],
+)
+def test_frames_as_firmware_sends_them_give_the_true_events(change):
+    whole = heaters([(0, 100), (14.5, 900)], 30)
+    blocks = [b for k in range(30) for b in change(k, whole.take(6400 * k, 6400 * (k + 1)))]
+    windows, rejects, _ = feed(WAVEFORM, [(b"m", encode_frame(block)) for block in blocks])
+    assert not rejects
+    assert [row[0] for _, row in sorted(event_rows(windows).items())] == ["running", "on"]
+
+
+def test_a_new_sample_rate_is_refused_until_it_is_clear_of_the_old():
+    blocks = [replace(heaters([], 1, 6400 + 1600 * (k > 9)), start_ns=k * 10**9) for k in range(20)]
+    _, rejects, _ = feed(WAVEFORM, [(b"m", encode_frame(block)) for block in blocks])
+    assert list(rejects) == [10, 11, 12, 13, 14]
 
 
 def test_waveforms_that_resume_after_silence_give_the_same_events(busy):

@@ -1,29 +1,34 @@
 """Power windows from readings as they arrive.
 
-An interval *closes* when the meter's clock has passed it by the lateness, and its row is *final*
-once the context after it has closed too. All that a final row rests on is *sealed*, and a reading
-for a sealed time is refused. So the final rows are those of a backfill over the readings taken.
+All that a final row rests on is *sealed*, and a reading for a sealed time is refused. So the final
+rows are those of a backfill over the readings taken. Readings that lie too far apart to affect
+each other go to separate tracks, each with a clock of its own. So a gap, a wrong clock or a
+backlog expires nothing.
 """
 
+import math
 import zlib
 from array import array
-from bisect import bisect_left, insort
-from collections.abc import Iterator, Sequence
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
 
 import msgspec
 import numpy as np
 
-from wattprint.schemas.records import SECOND_NS, FleetSeries
-from wattprint.signal.grid import to_grid
+from wattprint.schemas.records import DAY_S, FleetSeries
+from wattprint.signal.power_track import Track, numbers
 from wattprint.signal.timeline import Clock, Spans
 
 MAX_READING_RATE = 100
 """Readings a second, over an interval. More is the mark of a clock that has stopped."""
 _COARSE_RUN = 10
-_MAX_STRAYS = 1000
+_MAX_TRACKS = 16
+_LONGEST_PAUSE_S = 3600
 _WINDOW_ROWS = 1 << 15
+
+_Due = tuple[str, Track, set[float]]
 
 
 def wait_s(meter: str, lateness_s: float, interval_s: int) -> float:
@@ -31,28 +36,22 @@ def wait_s(meter: str, lateness_s: float, interval_s: int) -> float:
     return lateness_s + min(lateness_s / 10, interval_s) * zlib.crc32(meter.encode()) / 2**32
 
 
-def _numbers() -> array:
-    return array("d")
-
-
 class PowerMeter(msgspec.Struct, array_like=True, gc=False):
-    clock: Clock
-    open: dict[int, array] = {}
-    """For each interval that has not closed, its times and watts in turn."""
-    index: array = msgspec.field(default_factory=_numbers)
-    """The closed intervals that rows yet to be given need, with their means in ``mains``."""
-    mains: array = msgspec.field(default_factory=_numbers)
-    pending: array = msgspec.field(default_factory=_numbers)
-    """The closed intervals whose rows are not final."""
+    tracks: list[Track] = []
+    """The one that was last added to comes last."""
     sealed: Spans = msgspec.field(default_factory=Spans)
-    closed_before: int = 0
-    last_opened: int = 0
+    previous: float = -math.inf
+    """The time of a reading just before."""
+    last_close: float = -math.inf
+    """The time of the last reading that lay close to another, and how many have not since."""
     coarse: int = 0
-    """How many readings in a row have each left out the interval before them."""
-    strays: set[int] = set()
-    """Intervals that gained a reading far ahead of the clock, which may never reach them."""
-    heard: float | None = None
-    """When its last reading came, unless all of its rows have been given since."""
+    pause_s: float = 0
+    """How long it last sent nothing, and when that ended."""
+    resumed: float = 0
+
+    def has_passed(self, track: Track) -> bool:
+        """Whether the latest track that has lasted a while lies after this one."""
+        return track.last < next((other.last for other in reversed(self.tracks) if other.index), 0)
 
 
 @dataclass(eq=False)
@@ -65,155 +64,175 @@ class PowerBuffer:
     meters: dict[str, PowerMeter] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        self.silence_s = max(120, 3 * self.interval_s)
+        self._silence_s = max(120, 3 * self.interval_s)
         self._near_s = max(self.lateness_s, 2 * self.interval_s)
-        self._routine: dict[str, tuple[PowerMeter, array, float]] = {}
-        """A meter, its current interval, and the time until which a reading changes no more."""
+        self._gap = self.context + int(self._near_s // self.interval_s) + 1
         self._most = 2 * MAX_READING_RATE * self.interval_s
         self._wait_s = cache(
             partial(wait_s, lateness_s=self.lateness_s, interval_s=self.interval_s)
         )
-        self._due: dict[str, set[float]] = {}
+        self._routine: dict[str, tuple[Track, array, float]] = {}
+        """A meter's track and interval, and the time until which a reading changes no more."""
+        self._due: dict[Track, _Due] = {}
+        self._retired: list[_Due] = []
 
     def add(self, name: str, readings: Sequence[tuple[float, float]], now: float) -> str | None:
         """Take Unix seconds and watts, in order of time. Returns why any were refused."""
         if len(readings) == 1 and (routine := self._routine.get(name)):
-            meter, held, until = routine
-            if meter.clock.now <= readings[0][0] < until and len(held) < self._most:
+            track, held, until = routine
+            if track.clock.now <= readings[0][0] < until and len(held) < self._most:
                 held.extend(readings[0])
-                meter.clock.now, meter.heard = readings[0][0], now
+                track.clock.now, track.heard = readings[0][0], now
                 return None
         return self._add(name, readings, now)
 
-    def _add(self, name: str, readings: Sequence[tuple[float, float]], now: float) -> str | None:
-        meter = self.meters.get(name)
-        if meter is None:
-            meter = self.meters[name] = PowerMeter(Clock(readings[0][0]))
-        clock, interval_s, reason, refused = meter.clock, self.interval_s, None, 0
-        was = clock.now
-        for reading in readings:
-            interval = int(reading[0] // interval_s)
-            held = meter.open.get(interval)
-            if held is None or len(held) >= self._most:
-                if why := self._refusal(meter, interval):
-                    reason, refused = why, refused + 1
-                    continue
-                held = meter.open[interval] = _numbers()
-            if reading[0] - clock.now > self._near_s:
-                meter.strays.add(interval)
-            held.extend(reading)
-            clock.tell(reading[0], self._near_s)
-            meter.heard = now
-        if (before := int((clock.now - self._wait_s(name)) // interval_s)) != meter.closed_before:
-            self._close(name, meter, before)
-        if clock.now < was:
-            meter.strays.update(map(int, meter.pending), meter.open)
-        if meter.strays and (clock.rival is None or clock.now != was):
-            # Given now, or they might wait for ever.
-            if strays := [row for row in meter.strays if row > self._horizon(meter)]:
-                self._due.setdefault(name, set()).update(strays)
-            meter.strays.clear()
-        current = int(clock.now // interval_s)
-        self._routine.pop(name, None)
-        if clock.rival is None and current in meter.open:
-            until = min((current + 1) * interval_s, (before + 1) * interval_s + self._wait_s(name))
-            self._routine[name] = meter, meter.open[current], until
-        if 0 < refused < len(readings):
-            return f"{reason} ({refused} of its {len(readings)} readings; the rest were used)"
-        return reason
-
-    def tick(self, now: float) -> None:
-        """Give the rows of silent meters as far as they can be told. They are not final: each is
-        given again if more readings come."""
+    def tick(self, now: float, flush: bool = False) -> None:
+        """Give the rows of silent tracks, or of all, as far as they can be told. They are not
+        final: each is given again if more readings come."""
         for name, meter in self.meters.items():
-            if meter.heard is not None and now - meter.heard >= self.silence_s:
-                if rows := [*meter.pending, *meter.open]:
-                    self._due.setdefault(name, set()).update(rows)
-                meter.heard = None
+            for track in meter.tracks:
+                if not track.given and (flush or now - track.heard >= self._silence_s):
+                    # A meter that uploads now and then is not silent between two uploads.
+                    uploads = track.heard - meter.resumed < meter.pause_s
+                    if flush or not uploads or now - track.heard >= 2.5 * meter.pause_s:
+                        self._give_all(name, track)
+            if len(meter.tracks) > 1 and now - meter.tracks[0].heard > DAY_S:
+                self._retire(name, meter, meter.tracks[0])
 
     @property
     def waiting(self) -> bool:
         """Whether time alone would bring more rows."""
-        return any(meter.heard is not None for meter in self.meters.values())
+        return not all(track.given for meter in self.meters.values() for track in meter.tracks)
 
     def drain(self) -> Iterator[FleetSeries]:
         """The rows that have fallen due, each with its context."""
-        due, self._due = self._due, {}
-        names, counts = [], []
-        index, mains, wanted = _numbers(), _numbers(), _numbers()
-        for position, (name, rows) in enumerate(due.items(), 1):
-            own_index, own_mains = self._series(self.meters[name], min(rows), max(rows))
+        # Apart, since a new track may have taken a retired one's place, and a block has a row once.
+        groups = [*([due] for due in self._retired), list(self._due.values())]
+        self._retired, self._due = [], {}
+        for group in groups:
+            yield from self._windows(group)
+
+    def _add(self, name: str, readings: Sequence[tuple[float, float]], now: float) -> str | None:
+        meter = self.meters.get(name) or self.meters.setdefault(name, PowerMeter())
+        self._routine.pop(name, None)
+        if meter.tracks and (pause_s := now - meter.tracks[-1].heard) > self._silence_s / 2:
+            meter.pause_s, meter.resumed = min(pause_s, _LONGEST_PAUSE_S), now
+        reasons = [self._put(name, meter, reading, now) for reading in readings]
+        for track in [track for track in meter.tracks if track.heard == now and not track.given]:
+            self._advance(name, meter, track)
+
+        if meter.tracks and (track := meter.tracks[-1]).clock.rival is None and not track.given:
+            current = int(track.clock.now // self.interval_s)
+            if len(held := track.open.get(current, numbers())) > 2:
+                closing = (track.closed_before + 1) * self.interval_s + self._wait_s(name)
+                self._routine[name] = track, held, min((current + 1) * self.interval_s, closing)
+        refused = [reason for reason in reasons if reason]
+        if 0 < len(refused) < len(readings):
+            return (
+                f"{refused[0]} ({len(refused)} of its {len(readings)} readings; the rest were used)"
+            )
+        return refused[0] if refused else None
+
+    def _put(
+        self, name: str, meter: PowerMeter, reading: tuple[float, float], now: float
+    ) -> str | None:
+        time, interval = reading[0], int(reading[0] // self.interval_s)
+        track = meter.tracks[-1] if meter.tracks else None
+        held = track.open.get(interval) if track else None
+        if held is None and (
+            interval in meter.sealed or any(track.has_closed(interval) for track in meter.tracks)
+        ):
+            return f"too late: over {self.lateness_s:g} s behind, for a time already worked on"
+        if self._is_coarse(meter, time):
+            return f"the readings are too coarse for the model's intervals of {self.interval_s} s"
+        if held is None or track is None:
+            track = self._track(name, meter, time, now)
+            held = track.open.setdefault(interval, numbers())
+            track.first, track.last = min(track.first, interval), max(track.last, interval)
+        if len(held) >= self._most:
+            return f"over {MAX_READING_RATE} readings a second; has the meter's clock stopped?"
+        held.extend(reading)
+        track.clock.tell(time, self._near_s)
+        track.heard, track.given = now, False
+        return None
+
+    def _is_coarse(self, meter: PowerMeter, time: float) -> bool:
+        """A backfill judges a day at a time, so close readings excuse a day of others."""
+        step, meter.previous = abs(time - meter.previous), time
+        interval, held = int(time // self.interval_s), meter.tracks[-1].open if meter.tracks else ()
+        if 0 < step <= 1.2 * self.interval_s or interval - 1 in held or interval + 1 in held:
+            meter.last_close, meter.coarse = time, 0
+        elif step:
+            meter.coarse += 1
+        return meter.coarse > _COARSE_RUN and abs(time - meter.last_close) > DAY_S
+
+    def _track(self, name: str, meter: PowerMeter, time: float, now: float) -> Track:
+        """The track for a time, moved last. Those that the time links become one."""
+        interval = int(time // self.interval_s)
+        near = [t for t in meter.tracks if t.first - self._gap <= interval <= t.last + self._gap]
+        if not near:
+            if len(meter.tracks) >= _MAX_TRACKS:
+                passed = [track for track in meter.tracks if meter.has_passed(track)]
+                smallest = min(meter.tracks, key=lambda track: len(track.rows))
+                self._retire(name, meter, passed[0] if passed else smallest)
+            near = [Track(self.interval_s, Clock(time), interval, interval, now)]
+        track, *others = sorted(near, key=lambda track: abs(track.clock.now - time))
+        for other in others:
+            track.absorb(other)
+            if due := self._due.pop(other, None):
+                self._give(name, track, due[2])
+        meter.tracks[:] = *(other for other in meter.tracks if other not in near), track
+        return track
+
+    def _advance(self, name: str, meter: PowerMeter, track: Track) -> None:
+        before = int((track.clock.now - self._wait_s(name)) // self.interval_s)
+        if before == track.closed_before:
+            return
+        young = not track.index
+        if final := track.close(before, self.context):
+            self._seal(meter, final)
+            self._give(name, track, final)
+        if young and track.index:
+            # The meter has moved on to this track, so the others need not wait for silence.
+            for other in meter.tracks[: meter.tracks.index(track)]:
+                self._give_all(name, other)
+
+    def _retire(self, name: str, meter: PowerMeter, track: Track) -> None:
+        self._give_all(name, track)
+        if due := self._due.pop(track, None):
+            self._retired.append(due)
+        meter.tracks.remove(track)
+        # The time of a stray from the future may yet come.
+        if meter.has_passed(track):
+            self._seal(meter, track.rows)
+
+    def _seal(self, meter: PowerMeter, rows: Iterable[float]) -> None:
+        for row in rows:
+            meter.sealed.add(int(row) - self.context, int(row) + self.context + 1)
+
+    def _give(self, name: str, track: Track, rows: Iterable[float]) -> None:
+        self._due.setdefault(track, (name, track, set()))[2].update(rows)
+
+    def _give_all(self, name: str, track: Track) -> None:
+        if not track.given and track.rows:
+            self._give(name, track, track.rows)
+        track.given = True
+        self._routine.pop(name, None)
+
+    def _windows(self, group: list[_Due]) -> Iterator[FleetSeries]:
+        names, counts, index, mains, wanted = [], [], numbers(), numbers(), numbers()
+        for position, (name, track, rows) in enumerate(group, 1):
+            own_index, own_mains = track.series(min(rows) - self.context, max(rows) + self.context)
+            track.forget(self.context)
             wanted.extend(len(index) + bisect_left(own_index, row) for row in rows)
             index += own_index
             mains += own_mains
             names.append(name)
             counts.append(len(own_index))
-            self._forget(self.meters[name])
-            if len(index) >= _WINDOW_ROWS or position == len(due):
+            if len(index) >= _WINDOW_ROWS or position == len(group):
                 own = np.zeros(len(index), bool)
                 own[np.array(wanted, np.int64)] = True
                 codes = np.repeat(np.arange(len(names), dtype=np.int32), counts)
                 series = np.array(index, np.int64), np.array(mains)
                 yield FleetSeries(names, codes, self.interval_s, *series, own=own)
-                names, counts = [], []
-                index, mains, wanted = _numbers(), _numbers(), _numbers()
-
-    def _horizon(self, meter: PowerMeter) -> float:
-        """The last interval that is near the meter's clock."""
-        return (meter.clock.now + self._near_s) // self.interval_s
-
-    def _refusal(self, meter: PowerMeter, interval: int) -> str | None:
-        if interval in meter.open:
-            return f"over {MAX_READING_RATE} readings a second; has the meter's clock stopped?"
-        if interval in meter.sealed:
-            return f"too late: over {self.lateness_s:g} s behind, for a time already worked on"
-        step, meter.last_opened = interval - meter.last_opened, interval
-        if step:
-            meter.coarse = meter.coarse + 1 if step > 1 else 0
-        if meter.coarse > _COARSE_RUN:
-            return f"the readings are too coarse for the model's intervals of {self.interval_s} s"
-        return None
-
-    def _close(self, name: str, meter: PowerMeter, before: int) -> None:
-        meter.closed_before = before
-        for interval in sorted(interval for interval in meter.open if interval < before):
-            place = bisect_left(meter.index, interval)
-            meter.index.insert(place, interval)
-            meter.mains.insert(place, self._mean(interval, meter.open.pop(interval)))
-            insort(meter.pending, interval)
-            meter.sealed.add(interval, interval + 1)
-        if count := bisect_left(meter.pending, before - self.context):
-            for row in meter.pending[:count]:
-                meter.sealed.add(int(row) - self.context, int(row) + self.context + 1)
-            self._due.setdefault(name, set()).update(meter.pending[:count])
-            del meter.pending[:count]
-
-    def _mean(self, interval: int, held: array) -> float:
-        if len(held) == 2:
-            return held[1]
-        readings = np.array(held)
-        time_ns = ((readings[::2] - interval * self.interval_s) * SECOND_NS).astype(np.int64)
-        return to_grid(time_ns, readings[1::2], self.interval_s)[1][0]
-
-    def _series(self, meter: PowerMeter, first: float, last: float) -> tuple[array, array]:
-        """The intervals that these rows need, and their means so far."""
-        low, high = first - self.context, last + self.context + 1
-        rows = slice(bisect_left(meter.index, low), bisect_left(meter.index, high))
-        index, mains = meter.index[rows], meter.mains[rows]
-        for interval, held in meter.open.items():
-            if low <= interval < high:
-                place = bisect_left(index, interval)
-                index.insert(place, interval)
-                mains.insert(place, self._mean(interval, held))
-        return index, mains
-
-    def _forget(self, meter: PowerMeter) -> None:
-        """Drop what no row needs, and stray times beyond a bound. Their rows have been given."""
-        if len(meter.open) > _MAX_STRAYS:
-            horizon = self._horizon(meter)
-            given = {row for row in meter.open if row > horizon} - meter.strays
-            for interval in sorted(given)[:-_MAX_STRAYS]:
-                del meter.open[interval]
-        needed = meter.pending[0] - self.context if meter.pending else np.inf
-        count = bisect_left(meter.index, needed)
-        del meter.index[:count], meter.mains[:count]
+                names, counts, index, mains, wanted = [], [], numbers(), numbers(), numbers()

@@ -6,7 +6,7 @@ the final windows are those of a backfill over the frames taken.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import msgspec
 
@@ -18,8 +18,11 @@ from wattprint.signal.windows import WaveformWindowing
 
 _WINDOWING = WaveformWindowing(TILE_S)
 _WINDOW_NS = TILE_S * SECOND_NS
+_REACH_NS = _WINDOWING.reach(0).stop_ns
 # A meter's clock and its sampling drift apart, so frames overlap or leave holes by this much.
-_JITTER_NS = 2_000_000
+_HOLE_NS, _OVERLAP_NS = 2_000_000, 50_000_000
+# A meter may state the rate that it measures.
+_RATE_DRIFT = 0.001
 _FORGET_S = 600
 _REMEMBERED_FRAMES = 128
 
@@ -45,26 +48,36 @@ class WaveformBuffer:
 
     def __post_init__(self) -> None:
         # Sooner, a frame that is merely late would pass for a gap.
-        self.silence_s = self.lateness_s + 5
+        self._silence_s = self.lateness_s + 5
         self._due: dict[str, set[int]] = {}
 
     def add(self, frame: Waveform, checksum: int, now: float) -> str | None:
         """Take a frame, unless it is a repeat. Returns why it was refused, if it was."""
-        start_ns, stop_ns = frame.start_ns, frame.stop_ns
         meter = self.meters.get(frame.meter)
         if meter is None:
-            meter = self.meters[frame.meter] = WaveformMeter(Clock(start_ns / SECOND_NS))
-        jitter_ns = min(_JITTER_NS, (stop_ns - start_ns) // 16)
-        overlaps = meter.filled.overlap(start_ns, stop_ns) > 4 * jitter_ns
-        if overlaps and checksum in meter.recent:
+            meter = self.meters[frame.meter] = WaveformMeter(Clock(frame.start_ns / SECOND_NS))
+        if rate := _rate_nearby(meter, frame):
+            if abs(frame.sample_rate / rate - 1) > _RATE_DRIFT:
+                return f"its sample rate differs from the {rate:,g} Hz of the frames around it"
+            frame = replace(frame, sample_rate=rate) if frame.sample_rate != rate else frame
+        start_ns, stop_ns = frame.start_ns, frame.stop_ns
+        allowed_ns = min(_OVERLAP_NS, (stop_ns - start_ns) // 4)
+        overlap_ns = meter.filled.overlap(start_ns, stop_ns)
+        if overlap_ns > allowed_ns and checksum in meter.recent:
             return None
-        if meter.sealed.overlap(start_ns, stop_ns) > 4 * jitter_ns:
+        if meter.sealed.overlap(start_ns, stop_ns) > allowed_ns:
             return "too late: its time has been worked on"
-        if overlaps:
+        if overlap_ns > allowed_ns:
             return "it overlaps other samples of this meter; has the meter's clock stopped?"
 
+        if start_ns in meter.filled:
+            frame = frame.take(round(overlap_ns * frame.sample_rate / SECOND_NS), len(frame))
         meter.frames.append((stop_ns, frame))
-        meter.filled.add(start_ns, stop_ns + jitter_ns)
+        hole_ns = min(_HOLE_NS, allowed_ns)
+        meter.filled.add(
+            start_ns - hole_ns * (start_ns - hole_ns in meter.filled),
+            stop_ns + hole_ns * (stop_ns + hole_ns in meter.filled),
+        )
         meter.recent[:] = *meter.recent[1 - _REMEMBERED_FRAMES :], checksum
         for number in range(start_ns // _WINDOW_NS, (stop_ns - 1) // _WINDOW_NS + 1):
             meter.pending[number] = now, False
@@ -79,14 +92,14 @@ class WaveformBuffer:
                 meter.pending[number] = now, False
         return None
 
-    def tick(self, now: float) -> None:
-        """Give the windows that have waited long, as far as they can be told. For some minutes
-        more, each is given again if its missing samples come."""
+    def tick(self, now: float, flush: bool = False) -> None:
+        """Give the windows that have waited long, or all, as far as they can be told. For some
+        minutes more, each is given again if its missing samples come."""
         for name, meter in self.meters.items():
             for number, (touched, given) in list(meter.pending.items()):
-                if given and now - touched >= self.silence_s + _FORGET_S:
+                if given and now - touched >= self._silence_s + _FORGET_S:
                     self._finish(name, meter, number, give=False)
-                elif not given and now - touched >= self.silence_s:
+                elif not given and (flush or now - touched >= self._silence_s):
                     meter.pending[number] = touched, True
                     self._due.setdefault(name, set()).add(number)
 
@@ -115,3 +128,11 @@ class WaveformBuffer:
         del meter.pending[number]
         meter.sealed.add(*_WINDOWING.reach(number))
         self._due.setdefault(name, set()).update([number] * give)
+
+
+def _rate_nearby(meter: WaveformMeter, frame: Waveform) -> float | None:
+    """The sample rate of the held frames that could share a window with this one."""
+    for stop_ns, other in reversed(meter.frames):
+        if other.start_ns - _REACH_NS < frame.stop_ns and frame.start_ns < stop_ns + _REACH_NS:
+            return other.sample_rate
+    return None

@@ -8,7 +8,7 @@ _MAX_SPANS = 256
 
 
 class Spans(msgspec.Struct, array_like=True, gc=False):
-    """A set of whole numbers, as the rising starts and stops of its spans."""
+    """A set of whole numbers, as the rising starts and stops of a bounded number of spans."""
 
     edges: list[int] = []
 
@@ -20,7 +20,10 @@ class Spans(msgspec.Struct, array_like=True, gc=False):
         low, high = bisect_left(edges, start), bisect_right(edges, stop)
         edges[low:high] = [start] * (1 - low % 2) + [stop] * (1 - high % 2)
         if len(edges) > 2 * _MAX_SPANS:
-            del edges[1:3]  # The oldest gap closes, so that memory stays bounded.
+            # The shortest is forgotten, which is most likely a stray, but never the one just added.
+            others = (k for k in range(0, len(edges), 2) if not edges[k] <= start < edges[k + 1])
+            shortest = min(others, key=lambda k: edges[k + 1] - edges[k])
+            del edges[shortest : shortest + 2]
 
     def overlap(self, start: int, stop: int) -> int:
         """How many of the numbers from ``start`` up to ``stop`` are in the set."""
@@ -33,7 +36,7 @@ class Clock(msgspec.Struct, array_like=True, gc=False):
     """How far a meter's own data time has got, in seconds.
 
     A time far from the clock moves it only once the meter has gone on from there. So a stray
-    timestamp expires nothing, while a gap of days, or a clock that is put right, is followed.
+    timestamp expires nothing, while a gap, or a clock that is put right, is followed.
     """
 
     now: float

@@ -85,7 +85,7 @@ class Intake:
                 yield self._reject(message, reason)
         if flush or now - self.ticked >= _TICK_S:
             self.ticked = now
-            buffer.tick(now + flush * (buffer.silence_s + 1))
+            buffer.tick(now, flush)
         yield from buffer.drain()
 
     def save(self, meters_per_part: int = 1000) -> Iterator[bytes]:
