@@ -11,7 +11,6 @@ import subprocess
 import sys
 import tempfile
 import time
-import urllib.request
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -101,35 +100,40 @@ def survive_kills(trial, broker, kills, seed=0):
 
 
 def survive_on_flink(trial, broker, flink):
-    def ask(path):
-        with urllib.request.urlopen(f"http://{flink.rest}/jobs/{path}") as answer:
-            return json.load(answer)
+    """The TaskManager is killed. Later the job is stopped, and goes on as a new one."""
 
     def await_(condition):
         deadline = time.monotonic() + 180
-        while not (found := condition()):
+        while not condition():
             assert time.monotonic() < deadline
             assert process.poll() is None
             time.sleep(0.5)
-        return found
+
+    def await_checkpoint():
+        taken = flink.checkpoints()["completed"]
+        await_(lambda: flink.checkpoints()["completed"] >= taken + 2)
 
     with topics(broker.brokers) as kafka:
         command = [*stream_command(kafka, trial.models, trial.out), *flink.beam_args]
-        command += ["--roll=2", "--until-idle=15", "--checkpointing_interval=2000"]
-        with subprocess.Popen(command) as process, contextlib.ExitStack() as stack:
-            stack.callback(process.terminate)
-            (job,) = await_(lambda: [j for j in ask("overview")["jobs"] if j["state"] == "RUNNING"])
-            counts = lambda: ask(f"{job['jid']}/checkpoints")["counts"]  # noqa: E731
-            with trial.feeding(kafka, 40):
-                await_(lambda: all((trial.out / name).exists() for name in ("power", "events")))
-                taken = counts()["completed"]
-                await_(lambda: counts()["completed"] >= taken + 2)
-                time.sleep(1)
-                flink.stop("taskmanager", kill=True)
-                flink.start()
-            assert process.wait(300) == 0
-        assert counts()["restored"] >= 1
-        assert ask(job["jid"])["state"] == "CANCELED"
+        command += ["--roll=2", "--checkpointing_interval=2000"]
+        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+            try:
+                await_(lambda: any(j["state"] == "RUNNING" for j in flink.ask("overview")["jobs"]))
+                with trial.feeding(kafka, 60):
+                    await_(lambda: all((trial.out / name).exists() for name in ("power", "events")))
+                    await_checkpoint()
+                    time.sleep(1)
+                    flink.stop("taskmanager", kill=True)
+                    flink.start()
+                    await_(lambda: flink.checkpoints()["restored"])
+                    await_checkpoint()
+                    process.terminate()
+                    savepoint = process.communicate(timeout=120)[1].split()[-1]
+            finally:
+                process.terminate()
+        assert process.returncode == 0
+        subprocess.run([*command, savepoint, "--until-idle=2"], check=True, timeout=150)
+        assert all(job["state"] != "RUNNING" for job in flink.ask("overview")["jobs"])
         sent = trial.check(kafka)
     # Had the job started over, each meter's first estimate would have gone out again.
     assert 1 in [sent[f"{seed}/2024-01-01T00:00:00Z"] for seed in range(HOMES)]

@@ -1,4 +1,4 @@
-"""The local stream's throughput, latency and memory, on simulated fleets and a real broker.
+"""The stream's throughput, latency and memory, on simulated fleets and a real broker.
 
 Throughput is timed on one core, beside a bare kafka-python loop over the same messages.
 """
@@ -33,6 +33,7 @@ from wattprint.models import Bats, TwinSVMIdentifier, load_model, save_model
 from wattprint.pipelines import Kafka, StreamOptions, stream
 from wattprint.signal.live_power import wait_s
 
+WARM_UP_S = 20
 BROKER_SETTINGS = {"log.retention.check.interval.ms": "5000"}
 
 
@@ -160,34 +161,41 @@ def consumer_of(kafka, topic):
     return consumer
 
 
-def run_live(brokers, models, loads, seconds, warm_up_s):
+def run_live(brokers, models, loads, seconds, warm_up_s, flink=None):
     """Run the command under ``{case: (meters, messages a second)}``.
 
-    Returns each case's latencies after the warm-up, and the resident bytes at each second.
+    Returns each case's latencies after the warm-up, and each second's resident bytes and
+    processor seconds: of the command, or of Flink's TaskManager and Python workers.
     """
     with topics(brokers, retention_s=180) as kafka, tempfile.TemporaryDirectory() as out:
         fleets = {case: make_fleet(kafka, case, meters) for case, (meters, _) in loads.items()}
-        command = stream_command(kafka, models, out)
+        command = stream_command(kafka, models, out) + (flink.beam_args if flink else [])
         with psutil.Popen(command, stderr=subprocess.PIPE, stdout=subprocess.PIPE) as process:
             try:
-                meters = f"0 behind; {loads.get('power', [0])[0]:,} meter"
-                assert any(meters.encode() in line for line in process.stderr)
-                sent, memory = _drive(fleets, loads, seconds, process)
+                if flink:
+                    time.sleep(60)
+                    parents = [*flink.running("taskmanager"), *flink.running("workers")]
+                    watched = [one for parent in parents for one in (parent, *parent.children())]
+                else:
+                    caught_up = f" 0 behind; {loads.get('power', [0])[0]:,} meter".encode()
+                    assert any(caught_up in line for line in process.stderr)
+                    watched = [process]
+                sent, usage = _drive(fleets, loads, seconds, watched)
                 time.sleep(3)
             finally:
                 process.terminate()
             summary = process.communicate()[0].decode()
-        assert " 0 rejects" in summary, summary
+        assert not Path(out, "rejects").exists(), summary
         latencies = {
             case: _latencies(kafka, models, fleet, sent[case], warm_up_s)
             for case, fleet in fleets.items()
         }
-    return latencies, np.array(memory)
+    return latencies, *np.array(usage).T
 
 
-def _drive(fleets, loads, seconds, process):
+def _drive(fleets, loads, seconds, watched):
     """Send each fleet's data on time. Waveform meters take turns within their second."""
-    sent, memory, started = {case: [] for case in fleets}, [], time.time()
+    sent, usage, started = {case: [] for case in fleets}, [], time.time()
     while (elapsed := time.time() - started) < seconds:
         for case, fleet in fleets.items():
             meters, rate = loads[case]
@@ -197,12 +205,13 @@ def _drive(fleets, loads, seconds, process):
                 # The time that it was due, so that a late sender hides no delay.
                 sent[case].append(started + len(sent[case]) * meters / turns / rate)
                 fleet.send(second) if case == "power" else fleet.send(second, slice(turn, turn + 1))
-        if len(memory) <= elapsed:
-            memory.append(process.memory_info().rss)
+        if len(usage) <= elapsed:
+            each = [(one.memory_info().rss, sum(one.cpu_times()[:2])) for one in watched]
+            usage.append(np.sum(each, axis=0))
         time.sleep(0.0005)
     for fleet in fleets.values():
         fleet.flush()
-    return sent, memory
+    return sent, usage
 
 
 def _latencies(kafka, models, fleet, sent, warm_up_s):
@@ -228,52 +237,63 @@ def _latencies(kafka, models, fleet, sent, warm_up_s):
     return np.array(latencies)
 
 
-def _show(case, meters, rate, latencies):
-    median, p99, worst = np.percentile(latencies, [50, 99, 100])
-    print(
-        f"{case}: {meters:,} meters, {rate:,.0f} messages/s, {len(latencies):,} results; "
-        f"latency {median:.2f} s median, {p99:.2f} s at 99%, {worst:.2f} s at worst",
-        flush=True,
-    )
+def show_live(brokers, models, loads, seconds, flink=None):
+    """Returns the resident bytes at each second."""
+    latencies, memory, busy = run_live(brokers, models, loads, seconds, WARM_UP_S, flink)
+    for case, (meters, rate) in loads.items():
+        median, p99, worst = np.percentile(latencies[case], [50, 99, 100])
+        print(
+            f"{case}: {meters:,} meters, {rate:,.0f} messages/s, {len(latencies[case]):,} results; "
+            f"latency {median:.2f} s median, {p99:.2f} s at 99%, {worst:.2f} s at worst"
+        )
+    cores = np.diff(busy[WARM_UP_S:]).mean()
+    print(f"  {cores:.2f} cores, {memory.max() / 1e6:,.0f} MB at most", flush=True)
+    return memory
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cases", nargs="+", default=["power", "int16", "float32"])
-    parser.add_argument("--latency-s", type=int, default=150, help="0 to leave it out")
-    parser.add_argument("--soak-s", type=int, default=1200, help="0 to leave it out")
+    parts = ["latency", "soak", "flink"]
+    parser.add_argument("--skip", nargs="+", choices=parts, default=[])
+    parser.add_argument("--latency-s", type=int, default=160)
+    parser.add_argument("--soak-s", type=int, default=1200)
     chosen = parser.parse_args()
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        services.Kafka(Path(folder), services.free_ports(2), BROKER_SETTINGS) as broker,
-    ):
-        models, rates = default_models(Path(folder)), {}
-        for case in chosen.cases:
-            size = (1000, 1200) if case == "power" else (40, 150)
-            rates[case], bare = throughput(broker.brokers, models, case, *size)
+    with tempfile.TemporaryDirectory() as name, contextlib.ExitStack() as stack:
+        folder, rates = Path(name), {}
+        broker = services.Kafka(folder / "kafka", services.free_ports(2), BROKER_SETTINGS)
+        setting = stack.enter_context(broker).brokers, default_models(folder)
+        for case in ("power", "int16", "float32"):
+            size = (1000, 900) if case == "power" else (40, 120)
+            rate, bare = throughput(*setting, case, *size)
             print(
-                f"{case}: {rates[case]:,.0f} meters a core, bare {bare:,.0f}: "
-                f"{rates[case] / bare:.0%}",
+                f"{case}: {rate:,.0f} meters a core, bare {bare:,.0f}: {rate / bare:.0%}",
                 flush=True,
             )
-        for case, rate in rates.items() if chosen.latency_s else ():
-            for meters in [1000] * (case == "power") + [round(rate / 2)]:
-                load = {case: (meters, rate / 2)}
-                latencies, memory = run_live(broker.brokers, models, load, chosen.latency_s, 20)
-                _show(case, *load[case], latencies[case])
-                print(f"  memory {memory.max() / 1e6:,.0f} MB at most", flush=True)
-        if chosen.soak_s:
-            wave_rate = rates["int16"] / 4
-            loads = {"power": (1000, rates["power"] / 4), "int16": (round(wave_rate), wave_rate)}
-            latencies, memory = run_live(broker.brokers, models, loads, chosen.soak_s, 20)
-            for case, load in loads.items():
-                _show(f"soak, {case}", *load, latencies[case])
+            rates[case] = round(rate)
+
+        power, waves = rates["power"] // 2, rates["int16"] // 2
+        if "latency" not in chosen.skip:
+            # First the same 1,000 meters played fast, then as many as would send that much.
+            for load in (
+                {"power": (1000, power)},
+                {"power": (power, power)},
+                {"int16": (waves, waves)},
+            ):
+                show_live(*setting, load, chosen.latency_s)
+        if "soak" not in chosen.skip:
+            loads = {"power": (1000, power // 2), "int16": (waves // 2, waves // 2)}
+            memory = show_live(*setting, loads, chosen.soak_s)
             # The first fifth is the warm-up. Medians, as rows gather until each roll.
             fifths = [np.median(part) / 1e6 for part in np.array_split(memory, 5)]
             print(
                 f"soak: {', '.join(f'{mb:,.0f}' for mb in fifths)} MB in each fifth; "
-                f"{fifths[-1] / fifths[1] - 1:+.1%} after the first"
+                f"{fifths[-1] / fifths[1] - 1:+.1%} from the second to the last"
             )
+        if "flink" not in chosen.skip:
+            flink = stack.enter_context(services.Flink(folder / "flink", services.free_ports(5)))
+            print("On Flink:")
+            for load in ({"power": (5000, 5000)}, {"int16": (20, 20)}):
+                show_live(*setting, load, chosen.latency_s, flink)
 
 
 if __name__ == "__main__":

@@ -14,10 +14,13 @@ import socket
 import subprocess
 import sys
 import time
+import urllib.error
+import urllib.request
 import uuid
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import psutil
 
@@ -50,12 +53,12 @@ def fetch(name: str) -> Path:
         if missing := missing_tools():
             raise ServiceError(f"{name} needs Java 17 and Maven, but {missing[0]} is not on PATH")
         print(f"Fetching the jars of {name}, which takes a minute or two...", file=sys.stderr)
-        partial = folder.with_suffix(f".{os.getpid()}")
-        options = ["-DincludeScope=runtime", f"-DoutputDirectory={partial}"]
+        unfinished = folder.with_suffix(f".{os.getpid()}")
+        options = ["-DincludeScope=runtime", f"-DoutputDirectory={unfinished}"]
         command = ["mvn", "-B", "-q", "-f", str(listing), "dependency:copy-dependencies", *options]
         if subprocess.run(command).returncode:
             raise ServiceError(f"Maven could not fetch what {listing} lists")
-        partial.rename(folder)
+        unfinished.rename(folder)
     return folder
 
 
@@ -131,9 +134,9 @@ class Service:
             )
         (self.folder / f"{part}.pid").write_text(json.dumps([process.pid, process.create_time()]))
 
-    def _await(self, part: str, port: int) -> None:
+    def _await(self, part: str, ready: Callable[[], bool]) -> None:
         deadline = time.monotonic() + _START_S
-        while not _answers(port):
+        while not ready():
             if time.monotonic() > deadline or not any(self.running(part)):
                 raise ServiceError(f"the {part} did not start; see {self.folder / part}.log")
             time.sleep(0.1)
@@ -174,7 +177,7 @@ class Kafka(Service):
             if done.returncode:
                 raise ServiceError(f"Kafka could not format its storage: {done.stderr}")
         self._spawn("broker", [*self._java("1g", "kafka.Kafka"), str(config)], self.port)
-        self._await("broker", self.port)
+        self._await("broker", partial(_answers, self.port))
 
 
 class Flink(Service):
@@ -232,7 +235,26 @@ class Flink(Service):
         for part, command in commands.items():
             self._spawn(part, command, self.ports[part], PATH=path)
         for part in commands:
-            self._await(part, self.ports[part])
+            self._await(part, partial(_answers, self.ports[part]))
+        self._await("jobmanager", self._takes_jobs)
+
+    def ask(self, path: str) -> Any:
+        """What the REST API says under ``/jobs/``."""
+        with urllib.request.urlopen(f"http://{self.rest}/jobs/{path}") as answer:
+            return json.load(answer)
+
+    def checkpoints(self) -> dict[str, int]:
+        """The counts of the latest job's checkpoints, once it runs."""
+        jobs = sorted(self.ask("overview")["jobs"], key=lambda job: job["start-time"])
+        if not jobs or jobs[-1]["state"] in ("INITIALIZING", "CREATED"):
+            return {"completed": 0, "restored": 0}
+        return self.ask(f"{jobs[-1]['jid']}/checkpoints")["counts"]
+
+    def _takes_jobs(self) -> bool:
+        """Its port opens before it has elected itself."""
+        with contextlib.suppress(urllib.error.HTTPError):
+            return "jobs" in self.ask("overview")
+        return False
 
     def _settings(self) -> dict[str, object]:
         hosts = ["jobmanager.rpc.address", "jobmanager.bind-host", "rest.address"]

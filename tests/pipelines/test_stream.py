@@ -133,6 +133,18 @@ def test_bad_messages_stop_nothing_and_any_compression_is_read(kafka, folders, t
     assert sum(row["input"] == "{zstd" for row in rejects) == 1
 
 
+def test_a_header_that_is_not_utf8_stops_nothing(kafka, folders, tmp_path):
+    class Latin(str):
+        def encode(self, *_):
+            return str.encode(self, "latin-1")
+
+    kafka.ensure_topics([kafka.topic("power")])
+    with contextlib.closing(client.KafkaProducer(**kafka.settings(), linger_ms=100)) as producer:
+        for key, value, _ in minutes(range(5)):
+            producer.send(kafka.topic("power"), value, key, [(Latin("zähler"), b"z\xe4hler")])
+    assert stream(kafka, folders["power"], tmp_path, IDLE).estimates == 5
+
+
 def test_a_meter_follows_partitions_that_are_added(kafka, folders, tmp_path):
     """Both live and when read afresh, where its old partition takes several fetches."""
     with running(kafka, folders["power"], tmp_path / "live") as seen:
@@ -232,7 +244,7 @@ def test_kills_and_a_broker_restart_lose_and_double_nothing(broker, folders, tmp
 def test_the_benchmarks_run_in_short(broker, folders):
     assert min(benchmark.throughput(broker.brokers, folders, "int16", 10, 40, rounds=1)) > 0
     loads = {"power": (50, 1000), "int16": (2, 16)}
-    latencies, memory = benchmark.run_live(broker.brokers, folders, loads, 8, 0)
+    latencies, memory, _ = benchmark.run_live(broker.brokers, folders, loads, 8, 0)
     # A result that came before the message said to complete it would show a wrong measure.
     assert all(own.min() > 0 for own in latencies.values())
     assert len(memory) == 8

@@ -101,7 +101,7 @@ def decode_readings(value: bytes) -> list[tuple[float, float]]:
 
 def _explain(value: bytes, error: str) -> str:
     if "$.version" in error:
-        return f"unknown version: this wattprint reads version {VERSION}"
+        return f"unknown version: it must be the whole number {VERSION}"
     if "$.time" in error:
         return f"malformed: time must be Unix seconds, or RFC 3339 with a zone ({error})"
     if "$.mains" in error or (b"NaN" in value or b"Infinity" in value):

@@ -151,7 +151,7 @@ class _BufferFn(beam.DoFn):
                 snapshot.add(part)
                 known.snapshot_bytes += len(part)
         else:
-            log.add(encoded)
+            log.add(known.log_entries.to_bytes(4) + encoded)
         if intake.buffer.waiting and not entry.flush:
             tick.set(Timestamp.now() + _TICK_S)
         else:
@@ -164,8 +164,9 @@ class _BufferFn(beam.DoFn):
         intake = Intake(self.branch)
         for part in snapshot.read():
             intake.restore(part)
-        for encoded in log.read():
-            entry = msgspec.msgpack.decode(encoded, type=_Entry)
+        # A bag keeps no order, so each entry starts with its number.
+        for numbered in sorted(log.read()):
+            entry = msgspec.msgpack.decode(numbered[4:], type=_Entry)
             for _ in intake.take(entry.messages, entry.wall, entry.flush):
                 pass  # These were given at the time.
         return intake

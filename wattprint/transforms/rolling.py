@@ -115,7 +115,7 @@ class _RollFn(beam.DoFn):
         if not held:
             roll.set(Timestamp.now() + self.roll_s)
             end.set(beam.window.GlobalWindow().max_timestamp())
-        rows.add(keyed[1])
+        rows.add(held.to_bytes(8) + keyed[1])
         size.write(held + len(keyed[1]))
         if held + len(keyed[1]) >= HELD_BYTES:
             self._write(keyed[0], rows, size, roll)
@@ -143,7 +143,8 @@ class _RollFn(beam.DoFn):
     def _write(self, key: str, rows: Any, size: Any, roll: Any) -> None:
         result, shard = key.split("/")
         files = self.files.setdefault(key, LiveFiles(self.out, result, int(shard), self.shards))
-        files.write([pa.ipc.open_stream(part).read_all() for part in rows.read()])
+        # A bag keeps no order, so each part starts with the size of those before it.
+        files.write([pa.ipc.open_stream(part[8:]).read_all() for part in sorted(rows.read())])
         rows.clear()
         size.clear()
         roll.clear()

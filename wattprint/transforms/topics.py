@@ -1,13 +1,13 @@
 """Kafka's topics as a pipeline's source and sink."""
 
 import time
-from collections import deque
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Literal
 
 import apache_beam as beam
 import msgspec
-from apache_beam.io import unbounded_source
+from apache_beam.io.watermark_estimators import ManualWatermarkEstimator
 from apache_beam.utils.timestamp import MAX_TIMESTAMP, Timestamp
 
 from wattprint.data.topics import Kafka
@@ -38,10 +38,9 @@ class ReadKafka(Transform):
     until_idle_s: float | None = None
 
     def expand(self, begin: beam.pvalue.PBegin) -> beam.PCollection:
-        source = _Source(self.kafka, tuple(self.topics), self.until_idle_s, self.readers)
-        return begin | unbounded_source.ReadFromUnboundedSource(
-            source, poll_interval=POLL_S, max_read_time_seconds=_READ_S
-        )
+        read = _ReadFn(self.kafka, self.topics, self.readers, self.until_idle_s)
+        # Behind a reshuffle, Flink never started the readers.
+        return begin | beam.Create(range(self.readers), reshuffle=False) | beam.ParDo(read)
 
 
 @dataclass(eq=False)
@@ -63,77 +62,107 @@ def poll(reader: TopicReader, timeout_s: float) -> list[Batch]:
     return batches
 
 
-class _Mark(unbounded_source.CheckpointMark):
-    def __init__(self, offsets: Offsets) -> None:
-        self.offsets = offsets
+class _Position(msgspec.Struct):
+    format_version: Literal[1] = 1
+    offsets: Offsets = {}
 
 
-class _MarkCoder(beam.coders.Coder):
-    def encode(self, mark: _Mark) -> bytes:
-        return msgspec.json.encode({"format_version": 1, "offsets": mark.offsets})
+class _Tracker(beam.io.iobase.RestrictionTracker):
+    """A restriction is a ``_Position`` as JSON, and all after it; or empty, for nothing."""
 
-    def decode(self, encoded: bytes) -> _Mark:
-        offsets = msgspec.json.decode(encoded)["offsets"]
-        return _Mark(msgspec.convert(offsets, Offsets, str_keys=True))
+    def __init__(self, restriction: bytes) -> None:
+        self.restriction = restriction
 
+    def current_restriction(self) -> bytes:
+        return self.restriction
 
-@dataclass(frozen=True)
-class _Source(unbounded_source.UnboundedSource):
-    kafka: Kafka
-    topics: tuple[str, ...]
-    until_idle_s: float | None
-    shares: int
-    share: int | None = None
+    def try_claim(self, position: bytes) -> bool:
+        if claimed := bool(self.restriction):
+            self.restriction = position
+        return claimed
 
-    def split(self, desired_num_splits: int, options: Any = None) -> list["_Source"]:
-        shares = range(self.shares) if self.share is None else [self.share]
-        return [replace(self, share=share) for share in shares]
+    def try_split(self, fraction_of_remainder: float) -> tuple[bytes, bytes] | None:
+        if fraction_of_remainder or not self.restriction:
+            return None
+        residual, self.restriction = self.restriction, b""
+        return b"", residual
 
-    def create_reader(self, options: Any, checkpoint_mark: _Mark | None) -> "_Reader":
-        return _Reader(self, checkpoint_mark.offsets if checkpoint_mark else {})
+    def current_progress(self) -> beam.io.iobase.RestrictionProgress:
+        return beam.io.iobase.RestrictionProgress(completed=0, remaining=1)
 
-    def get_checkpoint_mark_coder(self) -> beam.coders.Coder:
-        return _MarkCoder()
+    def check_done(self) -> None:
+        pass
 
-
-class _Reader(unbounded_source.UnboundedReader):
-    """Its watermark is the wall clock. Lateness is judged later, by each meter's own time."""
-
-    def __init__(self, source: _Source, offsets: Offsets) -> None:
-        share = (0, 1) if source.share is None else (source.share, source.shares)
-        self.reader = TopicReader(source.kafka.settings(STORAGE), source.topics, offsets, *share)
-        self.until_idle_s = source.until_idle_s
-        self.batches: deque[Batch] = deque()
-        self.offsets, self.watermark = self.reader.offsets, Timestamp.now()
-
-    def start(self) -> bool:
-        return self.advance()
-
-    def advance(self) -> bool:
-        self.batches = self.batches or deque(poll(self.reader, POLL_S))
-        self.watermark = max(self.watermark, Timestamp.of(time.time()))
-        if self.batches:
-            self.current = self.batches.popleft()
-            self.offsets[self.current.topic] = self.reader.offsets[self.current.topic]
-            return True
-        if self.until_idle_s is not None and self.reader.quiet_for(self.until_idle_s):
-            self.watermark = MAX_TIMESTAMP
+    def is_bounded(self) -> bool:
         return False
 
-    def get_current(self) -> Batch:
-        return self.current
 
-    def get_current_timestamp(self) -> Timestamp:
-        return self.watermark
+class _Provider(beam.RestrictionProvider):
+    def initial_restriction(self, share: int) -> bytes:
+        return msgspec.json.encode(_Position())
 
-    def get_watermark(self) -> Timestamp:
-        return self.watermark
+    def create_tracker(self, restriction: bytes) -> _Tracker:
+        return _Tracker(restriction)
 
-    def get_checkpoint_mark(self) -> _Mark:
-        return _Mark(dict(self.offsets))
+    def restriction_coder(self) -> beam.coders.Coder:
+        return beam.coders.BytesCoder()
 
-    def close(self) -> None:
-        self.reader.close()
+    def restriction_size(self, share: int, restriction: bytes) -> int:
+        return 1
+
+
+class _ReadFn(beam.DoFn):
+    """Beam's ``UnboundedSource`` would pickle itself into each checkpoint, and so a job that
+    went on from one would keep its old brokers and options.
+
+    The watermark is the wall clock. Lateness is judged later, by each meter's own time.
+    """
+
+    TRACKER = beam.DoFn.RestrictionParam(_Provider())
+    WATERMARK = beam.DoFn.WatermarkEstimatorParam(ManualWatermarkEstimator.default_provider())
+
+    def __init__(self, kafka: Kafka, topics: list[str], shares: int, idle_s: float | None) -> None:
+        self.kafka, self.topics, self.shares, self.idle_s = kafka, topics, shares, idle_s
+
+    def setup(self) -> None:
+        self.readers: dict[int, TopicReader] = {}
+
+    @beam.DoFn.unbounded_per_element()
+    def process(
+        self, share: int, tracker: Any = TRACKER, watermark: Any = WATERMARK
+    ) -> Iterator[Any]:
+        if not (restriction := tracker.current_restriction()):
+            return
+        offsets = msgspec.json.decode(restriction, type=_Position).offsets
+        reader, deadline = self._reader(share, offsets), time.monotonic() + _READ_S
+        while True:
+            batches = poll(reader, POLL_S)
+            if not tracker.try_claim(msgspec.json.encode(_Position(1, offsets | reader.offsets))):
+                return
+            now = max(Timestamp.now(), watermark.current_watermark() or 0)
+            yield from (beam.window.TimestampedValue(batch, now) for batch in batches)
+            watermark.set_watermark(now)
+            if not batches or time.monotonic() > deadline:
+                break
+        if self.idle_s is not None and reader.quiet_for(self.idle_s):
+            watermark.set_watermark(MAX_TIMESTAMP)
+        else:
+            tracker.defer_remainder()
+
+    def teardown(self) -> None:
+        for reader in self.readers.values():
+            reader.close()
+
+    def _reader(self, share: int, offsets: Offsets) -> TopicReader:
+        """The last bundle's, unless that bundle failed."""
+        kept = self.readers.pop(share, None)
+        if kept and any(kept.offsets[topic] != offsets.get(topic, {}) for topic in self.topics):
+            kept.close()
+            kept = None
+        self.readers[share] = kept or TopicReader(
+            self.kafka.settings(STORAGE), self.topics, offsets, share, self.shares
+        )
+        return self.readers[share]
 
 
 class _WriteFn(beam.DoFn):

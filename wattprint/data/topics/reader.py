@@ -11,6 +11,7 @@ import kafka
 import numpy as np
 from kafka import TopicPartition, errors
 
+from wattprint.data.topics.headers import tolerate_any_header
 from wattprint.schemas import Reject
 from wattprint.schemas.messages import Message, stamp_ns
 
@@ -67,6 +68,7 @@ class TopicReader:
         shares: int = 1,
     ) -> None:
         self.topics, self.given, self.share, self.shares = topics, offsets, share, shares
+        tolerate_any_header()
         self.consumer = kafka.KafkaConsumer(
             **settings,
             enable_auto_commit=False,

@@ -1,37 +1,42 @@
 """Writing to topics."""
 
-from collections.abc import Mapping
+import logging
+import time
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import kafka
+from kafka.errors import KafkaError
 
 from wattprint.schemas.messages import MAX_FRAME_BYTES
 
 _UNSENT_BYTES = 16 << 20
 _OVERHEAD_BYTES = 500
+_ATTEMPT_S = 15
 
 
 class TopicWriter:
     """A producer that holds a bounded amount, and lets no failed message pass unnoticed."""
 
     def __init__(self, settings: Mapping[str, Any], patience_s: float) -> None:
-        """It waits for absent brokers for ``patience_s``."""
-        patience_ms = round(patience_s * 1000)
-        self.producer = kafka.KafkaProducer(
-            **{**settings, "bootstrap_timeout_ms": patience_ms},
+        """It waits for absent brokers or topics for ``patience_s``, and says so."""
+        self.patience_s = patience_s
+        self.producer = self._patiently(
+            kafka.KafkaProducer,
+            **settings,
             metrics_enabled=False,
             linger_ms=20,
             batch_size=256 << 10,
             max_request_size=2 * MAX_FRAME_BYTES,
-            delivery_timeout_ms=patience_ms,
-            max_block_ms=patience_ms,
+            delivery_timeout_ms=round(patience_s * 1000),
+            max_block_ms=_ATTEMPT_S * 1000,
             allow_auto_create_topics=False,
         )
         self.unsent: list[Any] = []
         self.unsent_bytes = 0
 
     def send(self, topic: str, meter: str, value: bytes) -> None:
-        self.unsent.append(self.producer.send(topic, value, meter.encode()))
+        self.unsent.append(self._patiently(self.producer.send, topic, value, meter.encode()))
         self.unsent_bytes += len(value) + _OVERHEAD_BYTES
         if self.unsent_bytes >= _UNSENT_BYTES:
             self.flush()
@@ -40,10 +45,23 @@ class TopicWriter:
         """Wait until the brokers hold all that was sent."""
         unsent, self.unsent, self.unsent_bytes = self.unsent, [], 0
         if unsent:
-            self.producer.flush()
+            self._patiently(self.producer.flush, _ATTEMPT_S)
         for future in unsent:
             if not future.succeeded():
                 future.get()
 
     def close(self) -> None:
         self.producer.close(timeout=1)
+
+    def _patiently(self, call: Callable[..., Any], *arguments: Any, **settings: Any) -> Any:
+        deadline = time.monotonic() + self.patience_s
+        while True:
+            try:
+                return call(*arguments, **settings)
+            except KafkaError as error:
+                if not error.retriable or time.monotonic() > deadline:
+                    raise
+                logging.getLogger(__name__).warning(
+                    "Waiting to send to Kafka; are the brokers up, and the topics there? %s", error
+                )
+                time.sleep(1)

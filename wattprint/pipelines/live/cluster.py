@@ -44,8 +44,7 @@ def build(job: Job, pipeline: beam.Pipeline) -> None:
         windows, rejects = batches | f"Window {branch.kind}" >> WindowMessages(branch, shards)
         results += [rejects, *job.analyse(branch.kind, windows)]
     written = results | beam.Flatten() | RollResults(job.out, options.roll_s, shards)
-    if options.until_idle_s is not None:
-        pipeline | beam.Impulse() | beam.Map(_mark_end, _end_mark(job), beam.pvalue.AsIter(written))
+    pipeline | beam.Impulse() | beam.Map(_mark_end, _end_mark(job), beam.pvalue.AsIter(written))
 
 
 def run_on_cluster(
