@@ -1,5 +1,6 @@
 """Simulated fleets that load a broker, for the stream's benchmarks."""
 
+import math
 import socket
 import struct
 import time
@@ -9,11 +10,14 @@ import numpy as np
 from kafka.record.memory_records import MemoryRecordsBuilder
 
 from wattprint.data import Home
+from wattprint.data.simulator import Use
 from wattprint.data.topics.connection import PARTITIONS
 from wattprint.data.topics.writer import TopicWriter
+from wattprint.pipelines import StreamOptions
 from wattprint.schemas.messages import encode_readings
 from wattprint.schemas.records import SECOND_NS
 from wattprint.signal.events import find_events
+from wattprint.signal.live_power import wait_s
 from wattprint.signal.windows import WaveformWindowing
 
 START_S = 1_704_110_400  # noon, 2024-01-01
@@ -28,7 +32,11 @@ class PowerFleet:
     partition's batch is built once, and only its digits are filled in.
     """
 
-    def __init__(self, kafka, meters):
+    turns = PARTITIONS
+    """A second's messages are sent in this many turns."""
+
+    def __init__(self, kafka, meters, context):
+        self.reach_s = (context + 1) * 60
         self.kafka, self.topic = kafka, kafka.topic("power")
         self.names = [f"meter-{k:06}" for k in range(meters)]
         homes = [Home(100 + k).power(1, 10).mains for k in range(20)]
@@ -52,17 +60,16 @@ class PowerFleet:
         writer.producer.flush()
         writer.close()
 
-    def send(self, second):
-        """Every meter's reading for one second, as a Produce request of version 7."""
-        watts = self.digits[(self.watts(..., second) * 10).round().astype(int) + 9990]
+    def send(self, second, turn):
+        """One partition's readings for one second, as a Produce request of version 7."""
+        watts = self.watts(slice(turn, None, PARTITIONS), second)
+        batch, places = self.batches[turn]
+        batch[places + np.arange(10)] = list(b"%10d" % (START_S + second))
+        batch[places + 19 + np.arange(6)] = self.digits[(watts * 10).round().astype(int) + 9990]
+        struct.pack_into(">qq", batch, 27, *[time.time_ns() // 1_000_000] * 2)
+        struct.pack_into(">I", batch, 17, crc32c.crc32c(batch[21:]))
         parts = [struct.pack(">hhihhhiih", 0, 7, 0, -1, -1, 1, 30_000, 1, len(self.topic))]
-        parts += [self.topic.encode(), struct.pack(">i", PARTITIONS)]
-        for partition, (batch, places) in enumerate(self.batches):
-            batch[places + np.arange(10)] = list(b"%10d" % (START_S + second))
-            batch[places + 19 + np.arange(6)] = watts[partition::PARTITIONS]
-            struct.pack_into(">qq", batch, 27, *[time.time_ns() // 1_000_000] * 2)
-            struct.pack_into(">I", batch, 17, crc32c.crc32c(batch[21:]))
-            parts += [struct.pack(">ii", partition, len(batch)), batch.tobytes()]
+        parts += [self.topic.encode(), struct.pack(">iii", 1, turn, len(batch)), batch.tobytes()]
         request = b"".join(parts)
         self.socket.sendall(struct.pack(">i", len(request)) + request)
         size = int.from_bytes(self.socket.recv(4, socket.MSG_WAITALL))
@@ -72,6 +79,12 @@ class PowerFleet:
 
     def flush(self):
         pass
+
+    def completing_turn(self, meter, time_s):
+        """The turn, counted from the first, whose reading completes an estimate for this time."""
+        waited_s = wait_s(meter, StreamOptions.lateness_s, 60)
+        second = math.ceil(time_s - START_S + self.reach_s + waited_s)
+        return second * self.turns + _number(meter) % PARTITIONS
 
     def _template(self, names):
         builder = MemoryRecordsBuilder(2, 0, 1 << 30)
@@ -89,40 +102,36 @@ class WaveformFleet:
     def __init__(self, kafka, meters, sample_type):
         self.topic, self.writer = kafka.topic("waveforms"), TopicWriter(kafka.settings(), 60)
         self.names = [f"meter-{k:06}" for k in range(meters)]
-        home = Home(100)
-        uses = [replace_times(use, k) for k, use in enumerate(home.busy_spell(20)[:2])]
-        self.loop = home.waveform(uses, LOOP_S, RATE)
-        samples = np.stack([self.loop.voltage, self.loop.current])
+        self.turns, windowing = meters, WaveformWindowing(2)
+        uses = [Use("kettle", 10.1, 35.1), Use("fridge", 21.1, 48.1)]
+        loop = Home(100).waveform(uses, LOOP_S, RATE)
+        self.completed = {
+            round(event_ns / SECOND_NS): window.span.stop_ns // SECOND_NS + windowing.after_s - 1
+            for window in windowing.windows(loop)
+            for event_ns in find_events(window).time_ns.tolist()
+        }
+        samples = np.stack([loop.voltage, loop.current])
         self.code, self.scales = (1, (0.02, 0.002)) if sample_type == "int16" else (2, (1, 1))
         stored = samples / np.array(self.scales)[:, None]
         stored = (stored.round() if sample_type == "int16" else stored).astype(sample_type)
         self.seconds = [part.tobytes() for part in np.split(stored, LOOP_S, axis=1)]
 
-    def send(self, second, meters=slice(None)):
-        for k in range(len(self.names))[meters]:
-            start_ns = (START_S + second + k) * SECOND_NS
-            head = struct.pack(
-                "<4sHHqdffII", b"WPWF", 1, self.code, start_ns, RATE, *self.scales, RATE, 0
-            )
-            self.writer.send(self.topic, self.names[k], head + self.seconds[(second + k) % LOOP_S])
+    def send(self, second, turn):
+        """One meter's frame. Each is a second ahead of the last, so that events are spread out."""
+        start_ns = (START_S + second + turn) * SECOND_NS
+        fields = b"WPWF", 1, self.code, start_ns, RATE, *self.scales, RATE, 0
+        frame = struct.pack("<4sHHqdffII", *fields) + self.seconds[(second + turn) % LOOP_S]
+        self.writer.send(self.topic, self.names[turn], frame)
 
     def flush(self):
         self.writer.flush()
 
-    def completing_second(self, meter, time_s):
-        """The second whose frame completes the window that gives an event at this time."""
-        if not hasattr(self, "completed"):
-            windowing = WaveformWindowing(2)
-            self.completed = {
-                round(event_ns / SECOND_NS): window.span.stop_ns // SECOND_NS
-                + windowing.after_s
-                - 1
-                for window in windowing.windows(self.loop)
-                for event_ns in find_events(window).time_ns.tolist()
-            }
+    def completing_turn(self, meter, time_s):
+        """The turn, counted from the first, whose frame completes an event at this time."""
         loops, within = divmod(round(time_s - START_S), LOOP_S)
-        return loops * LOOP_S + self.completed[within] - self.names.index(meter)
+        second = loops * LOOP_S + self.completed[within] - _number(meter)
+        return second * self.turns + _number(meter)
 
 
-def replace_times(use, k):
-    return use._replace(on_s=10.1 + 11 * k, off_s=35.1 + 13 * k)
+def _number(meter):
+    return int(meter.removeprefix("meter-"))

@@ -24,14 +24,13 @@ import msgspec
 import numpy as np
 import psutil
 
-from benchmarks.fleet import START_S, PowerFleet, WaveformFleet
+from benchmarks.fleet import PowerFleet, WaveformFleet
 from deploy import services
 from wattprint.data import Home, discover, load_signatures, simulator
 from wattprint.data.topics.connection import PARTITIONS
 from wattprint.evaluation import fit_disaggregator
 from wattprint.models import Bats, TwinSVMIdentifier, load_model, save_model
-from wattprint.pipelines import Kafka, StreamOptions, stream
-from wattprint.signal.live_power import wait_s
+from wattprint.pipelines import Kafka, stream
 
 WARM_UP_S = 20
 BROKER_SETTINGS = {"log.retention.check.interval.ms": "5000"}
@@ -67,10 +66,10 @@ def stream_command(kafka, models, out):
     return command + [f"--model={model}" for model in models.values()]
 
 
-def make_fleet(kafka, case, meters):
+def make_fleet(kafka, models, case, meters):
     if case != "power":
         return WaveformFleet(kafka, meters, case)
-    fleet = PowerFleet(kafka, meters)
+    fleet = PowerFleet(kafka, meters, load_model(models["power"]).context)
     fleet.send_history()
     return fleet
 
@@ -78,9 +77,9 @@ def make_fleet(kafka, case, meters):
 def throughput(brokers, models, case, meters, seconds, rounds=3):
     """Messages a second of the stream and of the bare loop, each the median of its rounds."""
     with topics(brokers) as kafka:
-        fleet = make_fleet(kafka, case, meters)
-        for second in range(seconds):
-            fleet.send(second)
+        fleet = make_fleet(kafka, models, case, meters)
+        for turn in range(seconds * fleet.turns):
+            fleet.send(*divmod(turn, fleet.turns))
         fleet.flush()
         skipped = meters * (case == "power")
         total, model = skipped + meters * seconds, models["power" if skipped else "waveform"]
@@ -168,7 +167,9 @@ def run_live(brokers, models, loads, seconds, warm_up_s, flink=None):
     processor seconds: of the command, or of Flink's TaskManager and Python workers.
     """
     with topics(brokers, retention_s=180) as kafka, tempfile.TemporaryDirectory() as out:
-        fleets = {case: make_fleet(kafka, case, meters) for case, (meters, _) in loads.items()}
+        fleets = {
+            case: make_fleet(kafka, models, case, meters) for case, (meters, _) in loads.items()
+        }
         command = stream_command(kafka, models, out) + (flink.beam_args if flink else [])
         with psutil.Popen(command, stderr=subprocess.PIPE, stdout=subprocess.PIPE) as process:
             try:
@@ -187,24 +188,22 @@ def run_live(brokers, models, loads, seconds, warm_up_s, flink=None):
             summary = process.communicate()[0].decode()
         assert not Path(out, "rejects").exists(), summary
         latencies = {
-            case: _latencies(kafka, models, fleet, sent[case], warm_up_s)
-            for case, fleet in fleets.items()
+            case: _latencies(kafka, fleet, sent[case], warm_up_s) for case, fleet in fleets.items()
         }
     return latencies, *np.array(usage).T
 
 
 def _drive(fleets, loads, seconds, watched):
-    """Send each fleet's data on time. Waveform meters take turns within their second."""
+    """Send each fleet's data on time. Meters take turns within each second."""
     sent, usage, started = {case: [] for case in fleets}, [], time.time()
     while (elapsed := time.time() - started) < seconds:
         for case, fleet in fleets.items():
             meters, rate = loads[case]
-            turns = 1 if case == "power" else meters
-            if len(sent[case]) <= elapsed * rate / meters * turns:
-                second, turn = divmod(len(sent[case]), turns)
+            due = len(sent[case]) * meters / fleet.turns / rate
+            if due <= elapsed:
+                fleet.send(*divmod(len(sent[case]), fleet.turns))
                 # The time that it was due, so that a late sender hides no delay.
-                sent[case].append(started + len(sent[case]) * meters / turns / rate)
-                fleet.send(second) if case == "power" else fleet.send(second, slice(turn, turn + 1))
+                sent[case].append(started + due)
         if len(usage) <= elapsed:
             each = [(one.memory_info().rss, sum(one.cpu_times()[:2])) for one in watched]
             usage.append(np.sum(each, axis=0))
@@ -214,23 +213,17 @@ def _drive(fleets, loads, seconds, watched):
     return sent, usage
 
 
-def _latencies(kafka, models, fleet, sent, warm_up_s):
+def _latencies(kafka, fleet, sent, warm_up_s):
     power = isinstance(fleet, PowerFleet)
     consumer = consumer_of(kafka, kafka.topic("estimates" if power else "events"))
-    reach_s = (load_model(models["power"]).context + 1) * 60
     latencies = []
     while polled := consumer.poll(2000, 100_000):
         for record in (record for records in polled.values() for record in records):
             result = json.loads(record.value)
-            meter, time_s = result["meter"], datetime.fromisoformat(result["time"]).timestamp()
-            if power:
-                waited_s = wait_s(meter, StreamOptions.lateness_s, 60)
-                turn = int(np.ceil(time_s - START_S + reach_s + waited_s))
-            elif not result["id"].endswith("/0") or result["change"] == "running":
+            if result.get("change") == "running":
                 continue
-            else:
-                turn = fleet.completing_second(meter, time_s) * len(fleet.names)
-                turn += fleet.names.index(meter)
+            time_s = datetime.fromisoformat(result["time"]).timestamp()
+            turn = fleet.completing_turn(result["meter"], time_s)
             if 0 <= turn < len(sent) and sent[turn] >= sent[0] + warm_up_s:
                 latencies.append(record.timestamp / 1000 - sent[turn])
     consumer.close()

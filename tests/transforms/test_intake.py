@@ -38,7 +38,7 @@ def feed(branch, keyed, rng=None, pause=0.0, flush=True):
         for some in [batch] + [[]] * (20 if rng and rng.random() < pause else 0):
             found += intake.take(some, wall := wall + (0.1 if some else 10))
         if rng and rng.random() < 0.2:
-            parts, intake = list(intake.save(2)), Intake(branch)
+            parts, intake = list(intake.save()), Intake(branch)
             for part in parts:
                 intake.restore(part)
     found += intake.take([], wall, flush)

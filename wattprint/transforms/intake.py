@@ -88,8 +88,9 @@ class Intake:
             buffer.tick(now, flush)
         yield from buffer.drain()
 
-    def save(self, meters_per_part: int = 1000) -> Iterator[bytes]:
-        """The state, in at least one part."""
+    def save(self) -> Iterator[bytes]:
+        """The state, in at least one part. Each is a megabyte or so."""
+        meters_per_part = 64 if self.branch.kind == "power" else 1
         meters, times = list(self.buffer.meters.items()), (self.wall, self.now, self.ticked)
         for first in range(0, len(meters) or 1, meters_per_part):
             some = dict(meters[first : first + meters_per_part])

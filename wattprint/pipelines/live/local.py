@@ -148,11 +148,11 @@ class _Stream:
         """Start writing this roll's rows and state, once the last roll's are written."""
         self.written.result()
         if self.held.bytes or self.messages != self.saved_messages:
-            self.saved_messages, offsets = self.messages, self.reader.offsets
-            states = {
-                topic: saved.Saved(1, self.topic_ids[topic], offsets[topic], list(intake.save()))
-                for topic, intake in self.intakes.items()
-            }
+            self.saved_messages, offsets, out = self.messages, self.reader.offsets, self.job.out
+            states = {}
+            for topic, intake in self.intakes.items():
+                staged = saved.stage(out, intake, self.topic_ids[topic], offsets[topic])
+                states[staged] = saved.state_path(out, intake.branch)
             self.written = writer.submit(self._write, self.held.take(), states)
 
     def status(self) -> Status:
@@ -168,8 +168,8 @@ class _Stream:
             metrics=dict(self.metrics),
         )
 
-    def _write(self, rows: dict[str, list[pa.Table]], states: dict[str, saved.Saved]) -> None:
+    def _write(self, rows: dict[str, list[pa.Table]], states: dict[str, str]) -> None:
         for result, tables in rows.items():
             self.files[result].write(tables)
-        for topic, state in states.items():
-            saved.save(self.job.out, self.intakes[topic].branch, state)
+        for staged, path in states.items():
+            STORAGE.commit(staged, path)

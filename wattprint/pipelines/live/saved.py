@@ -1,9 +1,16 @@
-"""What a local stream saves of a branch in ``--out``: its offsets and its meters' buffers."""
+"""What a local stream saves of a branch in ``--out``: its offsets and its meters' buffers.
+
+The file is a row of records, each after its length and CRC-32C: a head, the intake's parts, and an
+empty one.
+"""
 
 import glob
+import itertools
 import logging
+import struct
 import uuid
-from typing import Literal
+from collections.abc import Iterator
+from typing import IO, Literal
 
 import crc32c
 import msgspec
@@ -13,41 +20,47 @@ from wattprint.transforms.files import STORAGE
 from wattprint.transforms.intake import Branch, Intake
 from wattprint.transforms.live_files import PARTS, STATE
 
+_PREFIX = struct.Struct("<II")
 
-class Saved(msgspec.Struct):
+
+class _Head(msgspec.Struct):
     format_version: Literal[1]
     topic_id: str
     offsets: dict[int, int]
-    parts: list[bytes]
 
 
-def save(out: str, branch: Branch, saved: Saved) -> None:
-    path, encoded = f"{out}/{PARTS}/{uuid.uuid4().hex}.part", msgspec.msgpack.encode(saved)
+def state_path(out: str, branch: Branch) -> str:
+    return f"{out}/{STATE}/{branch.kind}.state"
+
+
+def stage(out: str, intake: Intake, topic_id: str, offsets: dict[int, int]) -> str:
+    """Write the state under a new name, from where it is to be moved to :func:`state_path`."""
+    path = f"{out}/{PARTS}/{uuid.uuid4().hex}.part"
+    head = msgspec.msgpack.encode(_Head(1, topic_id, offsets))
     with STORAGE.create(path) as file:
-        file.write(crc32c.crc32c(encoded).to_bytes(4))
-        file.write(encoded)
-    STORAGE.commit(path, _path(out, branch))
+        for record in itertools.chain([head], intake.save(), [b""]):
+            file.write(_PREFIX.pack(len(record), crc32c.crc32c(record)))
+            file.write(record)
+    return path
 
 
 def load(out: str, branch: Branch, topic_id: str) -> tuple[Intake, dict[int, int]]:
     """The branch as it was last saved, or a new one."""
     intake = Intake(branch)
-    for path in STORAGE.match(glob.escape(_path(out, branch))):
-        with STORAGE.open(path) as file:
-            checksum, encoded = file.read(4), file.read()
+    for path in STORAGE.match(glob.escape(state_path(out, branch))):
         try:
-            if crc32c.crc32c(encoded).to_bytes(4) != checksum:
-                raise msgspec.DecodeError("its checksum fails")
-            saved = msgspec.msgpack.decode(encoded, type=Saved)
-            for part in saved.parts:
-                intake.restore(part)
-        except msgspec.DecodeError as error:
+            with STORAGE.open(path) as file:
+                records = _records(file)
+                head = msgspec.msgpack.decode(next(records, b""), type=_Head)
+                for part in records:
+                    intake.restore(part)
+        except (msgspec.DecodeError, struct.error) as error:
             raise InputError(
                 f"{path} is damaged, or of a later wattprint ({error}); "
                 "without it, the stream reads the topic again from its start"
             ) from None
-        if saved.topic_id == topic_id:
-            return intake, saved.offsets
+        if head.topic_id == topic_id:
+            return intake, head.offsets
         logging.getLogger(__name__).warning(
             "%s is not the topic that %s was read from, so it is read from its start",
             branch.topic,
@@ -56,5 +69,11 @@ def load(out: str, branch: Branch, topic_id: str) -> tuple[Intake, dict[int, int
     return intake, {}
 
 
-def _path(out: str, branch: Branch) -> str:
-    return f"{out}/{STATE}/{branch.kind}.state"
+def _records(file: IO[bytes]) -> Iterator[bytes]:
+    while True:
+        length, checksum = _PREFIX.unpack(file.read(_PREFIX.size))
+        if crc32c.crc32c(record := file.read(length)) != checksum:
+            raise msgspec.DecodeError("a checksum fails")
+        if not record:
+            return
+        yield record
