@@ -7,7 +7,7 @@ from wattprint.schemas import Waveform
 def read(out, result):
     """A result folder as a user would read it, sorted."""
     table = pyarrow.dataset.dataset(f"{out}/{result}", partitioning="hive").to_table()
-    keys = [key for key in ("meter", "time", "appliance", "source") if key in table.column_names]
+    keys = [key for key in ("meter", "source", "time", "appliance") if key in table.column_names]
     return table.sort_by([(key, "ascending") for key in keys])
 
 

@@ -84,15 +84,15 @@ def pickled_steps(pipeline):
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"SASL_PASSWORD": "wrong-horse"}, "(?i)authentication"),
+        ({"SASL_PASSWORD": "wrong-horse"}, "any password"),
         ({}, "needs both"),
         ({"SASL_PASSWORD": SECRET, "SSL_CAFILE": "absent.pem"}, "absent.pem is not a file"),
-        ({"SASL_PASSWORD": SECRET, "SECURITY_PROTOCOL": "plaintext"}, "TLS and SASL settings"),
+        ({"SASL_PASSWORD": SECRET, "SECURITY_PROTOCOL": "plaintext"}, "TLS setting"),
         ({"SASL_PASSWORD": SECRET, "SASL_MECHANISM": "magic"}, "sasl_mechanism"),
     ],
 )
 def test_wrong_settings_are_named(guarded, config, monkeypatch, settings, message):
-    monkeypatch.setattr("wattprint.data.topics.connection._CONNECT_MS", 6000)
+    monkeypatch.setattr("wattprint.data.topics.connection._CONNECT_MS", 2000)
     for name, value in settings.items():
         monkeypatch.setenv(f"WATTPRINT_KAFKA_{name}", value)
     with pytest.raises(WattprintError, match=message) as error:

@@ -100,7 +100,9 @@ class Kafka:
             cause = str(error)
             if error.retriable:
                 cause = attempts.cause or cause
-                cause += "; check the address, that the broker is up, and its TLS and SASL settings"
+                cause += (
+                    "; check the address, that the broker is up, and any password or TLS setting"
+                )
             raise WattprintError(f"Kafka at {self.brokers}: {cause}") from None
         finally:
             _CLIENT_LOG.removeHandler(attempts)
