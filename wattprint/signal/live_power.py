@@ -80,9 +80,11 @@ class PowerBuffer:
         """Take Unix seconds and watts, in order of time. Returns why any were refused."""
         if len(readings) == 1 and (routine := self._routine.get(name)):
             track, held, until = routine
-            if track.clock.now <= readings[0][0] < until and len(held) < self._most:
-                held.extend(readings[0])
-                track.clock.now, track.heard = readings[0][0], now
+            clock, (time, watts) = track.clock, readings[0]
+            if clock.now <= time < until and len(held) < self._most:
+                held.append(time)
+                held.append(watts)
+                clock.now, track.heard = time, now
                 return None
         return self._add(name, readings, now)
 

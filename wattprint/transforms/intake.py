@@ -67,11 +67,12 @@ class Intake:
         """Take messages at a time of the wall clock. With ``flush``, all meters count as silent."""
         self.now += min(max(wall - self.wall, 0), _LONGEST_STEP_S)
         self.wall, buffer, now = wall, self.buffer, self.now
+        crowded = len(buffer.meters) + len(messages) > MAX_METERS
         for message in messages:
             value = message.value or b""
             try:
                 meter = decode_meter(message.key)
-                if len(buffer.meters) >= MAX_METERS and meter not in buffer.meters:
+                if crowded and len(buffer.meters) >= MAX_METERS and meter not in buffer.meters:
                     raise InputError(f"a new meter, past the limit of {MAX_METERS:,} in one shard")
                 if isinstance(buffer, PowerBuffer):
                     reason = buffer.add(meter, decode_readings(value), now)
