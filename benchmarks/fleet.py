@@ -77,8 +77,8 @@ class PowerFleet:
         if code := struct.unpack_from(">h", answer, 18 + len(self.topic))[0]:
             raise RuntimeError(f"the broker refused a batch with error {code}")
 
-    def flush(self):
-        pass
+    def close(self):
+        self.socket.close()
 
     def completing_turn(self, meter, time_s):
         """The turn, counted from the first, whose reading completes an estimate for this time."""
@@ -123,8 +123,9 @@ class WaveformFleet:
         frame = struct.pack("<4sHHqdffII", *fields) + self.seconds[(second + turn) % LOOP_S]
         self.writer.send(self.topic, self.names[turn], frame)
 
-    def flush(self):
+    def close(self):
         self.writer.flush()
+        self.writer.close()
 
     def completing_turn(self, meter, time_s):
         """The turn, counted from the first, whose frame completes an event at this time."""

@@ -80,7 +80,7 @@ def throughput(brokers, models, case, meters, seconds, rounds=3):
         fleet = make_fleet(kafka, models, case, meters)
         for turn in range(seconds * fleet.turns):
             fleet.send(*divmod(turn, fleet.turns))
-        fleet.flush()
+        fleet.close()
         skipped = meters * (case == "power")
         total, model = skipped + meters * seconds, models["power" if skipped else "waveform"]
         rates = [
@@ -209,7 +209,7 @@ def _drive(fleets, loads, seconds, watched):
             usage.append(np.sum(each, axis=0))
         time.sleep(0.0005)
     for fleet in fleets.values():
-        fleet.flush()
+        fleet.close()
     return sent, usage
 
 
