@@ -44,18 +44,16 @@ def stream(
     Locally it goes on from where the last stream into ``out`` was, tells ``on_status`` many times
     a second, and returns the last status. A cluster keeps its own state and metrics.
     """
-    chosen = {kind: model for kind, (_, model) in models_by_kind(models).items()}
+    chosen = [model for _, model in models_by_kind(models).values()]
     if not chosen:
         raise ModelError("no model was given; pass --model with one from `wattprint train`")
-    job = plan(kafka, list(chosen.values()), output_folder(out), options)
+    job = plan(kafka, chosen, output_folder(out), options)
     runner, stop = Runner(beam_args), stop or threading.Event()
-    names = [
-        topics[model.kind] for model in chosen.values() for topics in (INPUT_TOPICS, OUTPUT_TOPICS)
-    ]
+    names = [topics[model.kind] for model in chosen for topics in (INPUT_TOPICS, OUTPUT_TOPICS)]
     topic_ids = kafka.ensure_topics([kafka.topic(name) for name in names], STORAGE)
     with staging(job.out), kafka.plain_errors():
         STORAGE.delete(f"{job.out}/{PARTS}")
-        for model in chosen.values():
+        for model in chosen:
             save_model(model, job.model(model.kind), storage=STORAGE)
         if runner.in_process:
             return run_locally(job, topic_ids, runner.flags, on_status, stop)

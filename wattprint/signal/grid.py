@@ -10,6 +10,9 @@ from wattprint.schemas.records import SECOND_NS
 Gridded = tuple[np.ndarray, np.ndarray]
 """The rising numbers of the intervals that have a reading, and the mean watts in each."""
 
+CLOSE_INTERVALS = 1.2
+"""Readings up to this many intervals apart follow closely on each other."""
+
 _INTERVALS_S = (60, 120, 300, 600, 900, 1800, 3600)
 
 
@@ -65,7 +68,7 @@ def too_coarse(time_ns: np.ndarray, interval_s: int) -> str | None:
     """What is wrong, if the meter reads less often than the interval. Dropped readings are no
     such case, so long as a quarter of the readings follow closely on another."""
     spacings_s = _spacings_s(time_ns)
-    if len(spacings_s) < 10 or np.mean(spacings_s <= 1.2 * interval_s) >= 0.25:
+    if len(spacings_s) < 10 or np.mean(spacings_s <= CLOSE_INTERVALS * interval_s) >= 0.25:
         return None
     better_s = interval_for(time_ns)
     return (

@@ -18,6 +18,7 @@ import msgspec
 import numpy as np
 
 from wattprint.schemas.records import DAY_S, FleetSeries
+from wattprint.signal.grid import CLOSE_INTERVALS
 from wattprint.signal.power_track import Track, numbers
 from wattprint.signal.timeline import Clock, Spans
 
@@ -162,7 +163,8 @@ class PowerBuffer:
         """A backfill judges a day at a time, so close readings excuse a day of others."""
         step, meter.previous = abs(time - meter.previous), time
         interval, held = int(time // self.interval_s), meter.tracks[-1].open if meter.tracks else ()
-        if 0 < step <= 1.2 * self.interval_s or interval - 1 in held or interval + 1 in held:
+        close = 0 < step <= CLOSE_INTERVALS * self.interval_s
+        if close or interval - 1 in held or interval + 1 in held:
             meter.last_close, meter.coarse = time, 0
         elif step:
             meter.coarse += 1

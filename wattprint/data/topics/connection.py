@@ -24,7 +24,7 @@ _CLIENT_LOG = logging.getLogger("kafka")
 _CLIENT_LOG.setLevel(max(_CLIENT_LOG.level, logging.WARNING))
 
 
-class _Security(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
+class _Security(msgspec.Struct, forbid_unknown_fields=True):
     """Under kafka-python's names."""
 
     security_protocol: Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"] | None = None
