@@ -8,7 +8,7 @@ from deploy import services
 from wattprint.data import Home, discover, load_signatures, simulator
 from wattprint.data.topics import Kafka
 from wattprint.evaluation import fit_disaggregator
-from wattprint.models import Bats, TwinSVMIdentifier, save_model
+from wattprint.models import StepNet, TwinSVMIdentifier, save_model
 
 settings.register_profile(
     "seeded",
@@ -41,7 +41,7 @@ def home():
 
 @pytest.fixture(scope="session")
 def disaggregator(home):
-    return fit_disaggregator(Bats(n_atoms=8, rest_atoms=16, max_period=30), [home.power(4)])
+    return fit_disaggregator(StepNet(remixes=5, steps=600), [home.power(4)])
 
 
 @pytest.fixture(scope="session")

@@ -4,10 +4,11 @@ import json
 
 from wattprint.schemas import Reject
 from wattprint.schemas.messages import Message
+from wattprint.signal.context import Context
 from wattprint.transforms.intake import Branch, Intake
 
 START = 1_303_132_980  # 2011
-POWER = Branch("power", "power", 600, 60, 29)
+POWER = Branch("power", "power", 600, 60, Context(29, 29))
 WAVEFORM = Branch("waveform", "waveforms", 10)
 
 

@@ -19,7 +19,7 @@ def case(request, home, signatures):
     method, series = METHODS[request.param], home.power(1)
     data = signatures.cycles, signatures.appliance
     if method.kind == "power":
-        data = series.mains, np.column_stack(list(series.appliances.values()))
+        data = series.mains, np.column_stack(list(series.appliances.values())[-4:])
     return method().fit(*data), *data
 
 
@@ -52,7 +52,11 @@ def edit(**changes):
     ("name", "damage", "message"),
     [
         ("arrays.npz", lambda content: content[:-100], "damaged"),
-        ("arrays.npz", lambda content: content[:900] + b"\x55" + content[901:], "damaged"),
+        (
+            "arrays.npz",
+            lambda content: content[:99] + bytes([content[99] ^ 1]) + content[100:],
+            "damaged",
+        ),
         ("arrays.npz", None, "cannot read arrays.npz"),
         ("model.json", None, "cannot read model.json"),
         ("model.json", lambda content: content[:50], "damaged"),

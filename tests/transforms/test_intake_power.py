@@ -8,11 +8,24 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.feeding import POWER, START, feed, given_minutes, minutes, reading
+from wattprint.evaluation import fit_disaggregator
+from wattprint.models import Bats, StepNet
 from wattprint.schemas import InputError, PowerSeries
 from wattprint.schemas.messages import Message, decode_readings
+from wattprint.signal.context import Context
 from wattprint.signal.grid import to_grid
 from wattprint.transforms.intake import Intake
 from wattprint.transforms.power import disaggregate
+
+
+@pytest.fixture(scope="module", params=["default", "no look-ahead", "bats"])
+def disaggregator(request, disaggregator, home):
+    others = {
+        "no look-ahead": StepNet(look_ahead_s=0, remixes=2, steps=200),
+        "bats": Bats(n_atoms=8, rest_atoms=16, max_period=30),
+    }
+    model = others.get(request.param)
+    return fit_disaggregator(model, [home.power(2)]) if model else disaggregator
 
 
 def last_rows(windows, model):
@@ -76,6 +89,19 @@ def test_a_row_is_given_once_when_its_context_and_lateness_have_passed():
     assert given_minutes(windows) == list(range(100 - 1 - 29 - 10 - 1))
 
 
+def test_with_no_look_ahead_a_row_waits_only_for_its_interval_to_end():
+    branch = replace(POWER, lateness_s=0, context=Context(180, 0, 10))
+    windows, _, intake = feed(branch, minutes(0, 500), np.random.default_rng(0), flush=False)
+    assert given_minutes(windows) == list(range(499))
+    assert len(intake.buffer.meters["m"].tracks[0].index) == 181
+
+
+def test_a_reading_whose_history_was_let_go_is_refused():
+    branch = replace(POWER, lateness_s=600, context=Context(180, 0, 10))
+    _, rejects, _ = feed(branch, minutes(0, 300) + minutes(315, 400) + minutes(302, 303))
+    assert list(rejects) == [385]
+
+
 @pytest.mark.parametrize("wrong", [0, START + 1800, START + 86_400, 4e9])
 def test_a_few_wrong_times_expire_nothing(wrong):
     strays = [(b"m", reading(wrong + 30 * k)) for k in range(3)]
@@ -119,7 +145,9 @@ METERS = {
 
 @pytest.mark.parametrize("times", METERS.values(), ids=METERS)
 def test_meters_as_they_really_behave_lose_nothing(disaggregator, times):
-    branch = replace(POWER, context=disaggregator.context)
+    # With no look-ahead, only the lateness gives a backlog time to come.
+    lateness_s = 600 if disaggregator.context.after else 1800
+    branch = replace(POWER, lateness_s=lateness_s, context=disaggregator.context)
     windows, rejects, _ = feed(branch, keyed := seconds(times), np.random.default_rng(0))
     assert not rejects
     assert last_rows(windows, disaggregator) == backfill_rows(keyed, disaggregator)

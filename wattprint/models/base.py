@@ -1,10 +1,10 @@
 """What the pipeline and the model folder expect of an estimator."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import ClassVar, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.base import BaseEstimator, ClassifierMixin
 
 from wattprint.schemas.records import Kind
 
@@ -27,48 +27,6 @@ class Model(BaseEstimator):
     def sampling(self) -> dict[str, int]:
         """The sampling that the model was trained at."""
         raise NotImplementedError
-
-
-class Disaggregator(RegressorMixin, Model):
-    """Splits mains power among appliances.
-
-    Readings are mean watts over intervals of ``interval_s`` seconds. A gap is a NaN in ``mains``,
-    or a jump in ``index``, the number of each reading's interval.
-    """
-
-    kind = "power"
-    interval_s: int
-
-    @property
-    def context(self) -> int:
-        """How many intervals, on either side, an estimate depends on."""
-        raise NotImplementedError
-
-    @property
-    def cycle(self) -> int:
-        """Adding a multiple of this to ``index`` changes no estimate."""
-        raise NotImplementedError
-
-    def fit(
-        self,
-        mains: np.ndarray,
-        watts: np.ndarray,
-        index: np.ndarray | None = None,
-        appliances: Sequence[str] | None = None,
-    ) -> Self:
-        raise NotImplementedError
-
-    def predict(
-        self, mains: np.ndarray, index: np.ndarray | None = None, wanted: np.ndarray | None = None
-    ) -> np.ndarray:
-        """(n, appliances) watts, NaN where mains is.
-
-        With the mask ``wanted``, only those rows are worked out and given. The rest is context.
-        """
-        raise NotImplementedError
-
-    def sampling(self) -> dict[str, int]:
-        return {"interval_s": self.interval_s}
 
 
 class Identifier(ClassifierMixin, Model):

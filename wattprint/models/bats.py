@@ -4,27 +4,25 @@ Reference: "Bats: An Appliance Safety Hazards Factors Detection Algorithm with a
 Nonintrusive Load Disaggregation Method". Equation numbers are the paper's.
 """
 
-from collections.abc import Sequence
-from typing import ClassVar, Self
+from typing import ClassVar, Literal
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils.validation import check_is_fitted
 
-from wattprint.models.base import Disaggregator
+from wattprint.models.disaggregator import Disaggregator
+from wattprint.models.exact_coding import Constraints
 from wattprint.models.frames import Frames
+from wattprint.models.settings import Count, Interval, Seed, Size, Weight
 from wattprint.models.sparse_coding import learn_dictionary, sparse_code, unit_rows
 from wattprint.schemas import InputError
-from wattprint.schemas.records import DAY_S
 from wattprint.signal.compiled import kernel
+from wattprint.signal.context import Context
 from wattprint.signal.rhythm import rhythm
 
 _MIN_PERIOD = 15
 _MAX_FRAMES = 40_000
 _DICTIONARY_FRAMES = 1500
 _BATCH = 2048
-# A reading this rare below zero is a glitch, not the range of a battery or of solar panels.
-_LOW_QUANTILE = 0.001
 
 
 class Bats(Disaggregator):
@@ -57,6 +55,9 @@ class Bats(Disaggregator):
     separate_atoms : bool
         Rebuild with atoms of their own, regressed from the whole code. Power is then coded and
         rebuilt as its square root, so that small loads count beside large ones.
+    solver : {"active-set", "cvxpy"}
+        The first meets the constraints by scaling its estimates. The second meets them inside
+        the coding, exactly and far more slowly. It needs the ``exact`` extra.
 
     Attributes
     ----------
@@ -64,36 +65,34 @@ class Bats(Disaggregator):
         Non-negative, of unit length: ``n_atoms`` for each appliance in turn, then the rest's.
     reconstruction_atoms_ : (atoms, appliances, period) array
         What a unit of each atom's code adds to each appliance, on top of ``intercept_``.
-    shift_w_ : (appliances,) array
-        Added to a signed load, such as a battery, to make it non-negative.
+    errors_ : list of float
+        The error of disaggregation (13) before and after each discriminative round. Not saved.
     """
 
     method = "bats"
-    layout: ClassVar = {
+    layout: ClassVar = Disaggregator.layout | {
         "coding_atoms": ("atoms", "period"),
         "reconstruction_atoms": ("atoms", "appliances", "period"),
         "intercept": ("appliances", "period"),
-        "shift_w": ("appliances",),
-        "mains_shift_w": (),
-        "peak_w": ("appliances",),
         "energy_limit": ("appliances",),
     }
 
     def __init__(
         self,
-        interval_s: int = 60,
-        period: int | None = None,
-        max_period: int = 60,
-        n_atoms: int = 32,
-        sparsity: float = 8.0,
-        rounds: int = 6,
-        discriminative_rounds: int = 4,
+        interval_s: Interval = 60,
+        period: Size | None = None,
+        max_period: Size = 60,
+        n_atoms: Size = 32,
+        sparsity: Weight = 8.0,
+        rounds: Count = 6,
+        discriminative_rounds: Count = 4,
         energy_constraint: bool = True,
         sum_constraint: bool = True,
-        rest_atoms: int = 96,
-        overlap: int = 6,
+        rest_atoms: Count = 96,
+        overlap: Size = 6,
         separate_atoms: bool = True,
-        random_state: int | None = 0,
+        solver: Literal["active-set", "cvxpy"] = "active-set",
+        random_state: Seed = 0,
     ) -> None:
         self.interval_s = interval_s
         self.period = period
@@ -107,6 +106,7 @@ class Bats(Disaggregator):
         self.rest_atoms = rest_atoms
         self.overlap = overlap
         self.separate_atoms = separate_atoms
+        self.solver = solver
         self.random_state = random_state
 
     @property
@@ -114,8 +114,8 @@ class Bats(Disaggregator):
         return self.coding_atoms_.shape[1]
 
     @property
-    def context(self) -> int:
-        return self.period_ - 1
+    def context(self) -> Context:
+        return Context(self.period_ - 1, self.period_ - 1)
 
     @property
     def cycle(self) -> int:
@@ -126,23 +126,15 @@ class Bats(Disaggregator):
         count = len(self.appliances_)
         return {"appliances": count, "atoms": count * self.n_atoms + self.rest_atoms}
 
-    def fit(
-        self,
-        mains: np.ndarray,
-        watts: np.ndarray,
-        index: np.ndarray | None = None,
-        appliances: Sequence[str] | None = None,
-    ) -> Self:
-        """Learn from (n,) mains and (n, appliances) watts, NaN where one was not metered."""
-        if self.interval_s < 1 or DAY_S % self.interval_s:
-            raise InputError(f"an interval of {self.interval_s} s does not divide a day")
-        names = appliances if appliances is not None else getattr(watts, "columns", None)
-        known, mains, index = _readings(mains, index)
-        watts = np.asarray(watts, np.float64).reshape(len(known), -1)[known]
-        self.appliances_ = [str(n) for n in (range(watts.shape[1]) if names is None else names)]
-        if len(self.appliances_) != watts.shape[1]:
-            raise InputError(f"{len(self.appliances_)} names for {watts.shape[1]} appliances")
-        watts[~np.isfinite(watts)] = np.nan
+    def atoms(self) -> np.ndarray:
+        """The coding atoms, each scaled to the appliance's range."""
+        count = len(self.appliances_)
+        atoms = self.coding_atoms_[: count * self.n_atoms].reshape(count, self.n_atoms, -1)
+        atoms = atoms**2 if self.separate_atoms else atoms
+        shapes = atoms / np.maximum(atoms.max(axis=2, keepdims=True), 1e-12)
+        return (shapes.T * (self.highest_w_ - self.lowest_w_) + self.lowest_w_).T
+
+    def _learn(self, mains: np.ndarray, watts: np.ndarray, index: np.ndarray) -> None:
         rng = np.random.default_rng(self.random_state)
 
         period = self.period or self._choose_period(watts, index)
@@ -154,8 +146,7 @@ class Bats(Disaggregator):
             if not np.isfinite(column)[rows].all(axis=1).any():
                 raise InputError(f"{name} is never metered for {period} readings in a row")
 
-        mains, watts = self._learn_shifts(mains, watts)
-        self.peak_w_ = np.nanmax(watts, axis=0)
+        mains, watts = self._lifted(mains), watts - self.lowest_w_
         self.energy_limit_ = np.array([np.nanmax(column[rows].sum(axis=1)) for column in watts.T])
 
         parts, sizes = list(watts.T), [self.n_atoms] * watts.shape[1]
@@ -172,34 +163,27 @@ class Bats(Disaggregator):
             mains[some], [np.nan_to_num(part[some]) for part in parts], dictionaries
         )
         self._learn_reconstruction(mains, parts[: watts.shape[1]], rows, dictionaries)
-        return self
 
-    def predict(
-        self, mains: np.ndarray, index: np.ndarray | None = None, wanted: np.ndarray | None = None
-    ) -> np.ndarray:
-        check_is_fitted(self)
-        known, mains, index = _readings(mains, index)
-        mains = np.maximum(mains + self.mains_shift_w_, 0)
-        period, signal = self.period_, self._compress(mains)
-        wanted = np.ones(len(known), bool) if wanted is None else wanted
-        own, stride = np.flatnonzero(wanted[known]), self.cycle
-        frames = Frames.covering(index, period, stride).holding(own)
+    def _estimate(self, mains: np.ndarray, index: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        mains = self._lifted(mains)
+        period, signal, stride = self.period_, self._compress(mains), self.cycle
+        frames = Frames.covering(index, period, stride).holding(rows)
         limits = np.where(self.energy_constraint, self.energy_limit_, np.inf)
         atoms = np.concatenate([self.reconstruction_atoms_, self.intercept_[None]])
         watts = np.zeros((len(self.appliances_), len(mains)))
         for first in range(0, len(frames), _BATCH):
             batch = frames[first : first + _BATCH]
-            codes = sparse_code(signal[batch.rows()], self.coding_atoms_, self.sparsity)
+            signals = signal[batch.rows()]
+            codes = sparse_code(signals, self.coding_atoms_, self.sparsity)
+            if self.solver == "cvxpy":
+                Constraints(
+                    atoms, limits, self.sum_constraint, 2 if self.separate_atoms else 1
+                ).enforce(codes, signals, self.coding_atoms_, self.sparsity)
             places = batch.start, batch.low, batch.high
             _add_windows(codes, atoms, limits, self.separate_atoms, *places, watts)
-        windows = period // stride + (index[own] % stride < period % stride)
-        watts, mains = np.maximum(watts.T[own] / windows[:, None], 0), mains[own]
-        watts = np.minimum(watts**2 if self.separate_atoms else watts, self.peak_w_)
-        if self.sum_constraint:
-            watts *= np.minimum(mains / np.maximum(watts.sum(axis=1), 1e-9), 1)[:, None]
-        result = np.full((np.count_nonzero(wanted), watts.shape[1]), np.nan)
-        result[known[wanted]] = watts - self.shift_w_
-        return result
+        windows = period // stride + (index[rows] % stride < period % stride)
+        watts = np.maximum(watts.T[rows] / windows[:, None], 0)
+        return (watts**2 if self.separate_atoms else watts) + self.lowest_w_
 
     def _compress(self, watts: np.ndarray) -> np.ndarray:
         return np.sqrt(watts) if self.separate_atoms else watts
@@ -210,15 +194,6 @@ class Bats(Disaggregator):
         longest = max((r for r in rhythms if r <= self.max_period), default=self.max_period)
         return min(max(round(longest), _MIN_PERIOD), self.max_period)
 
-    def _learn_shifts(self, mains: np.ndarray, watts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Lift signed loads to zero, and mains with them."""
-        self.shift_w_ = np.maximum(-np.nanquantile(watts, _LOW_QUANTILE, axis=0), 0)
-        self.mains_shift_w_ = self.shift_w_.sum()
-        if np.quantile(mains, _LOW_QUANTILE) + self.mains_shift_w_ < 0:
-            rest = mains - np.nansum(watts, axis=1)
-            self.mains_shift_w_ -= np.quantile(rest, _LOW_QUANTILE)
-        return np.maximum(mains + self.mains_shift_w_, 0), np.maximum(watts + self.shift_w_, 0)
-
     def _discriminate(
         self, mains: np.ndarray, parts: list[np.ndarray], dictionaries: list[np.ndarray]
     ) -> np.ndarray:
@@ -228,7 +203,7 @@ class Bats(Disaggregator):
         ideal = np.hstack([sparse_code(part, own, self.sparsity) for part, own in pairs])
         bounds = np.cumsum([len(own) for own in dictionaries])[:-1]
         atoms = best = np.vstack(dictionaries)
-        least, step = np.inf, 0.3
+        least, step, self.errors_ = np.inf, 0.3, []
         for _ in range(self.discriminative_rounds + 1):
             codes = sparse_code(mains, atoms, self.sparsity)
             error = sum(
@@ -241,6 +216,7 @@ class Bats(Disaggregator):
                 slope /= max(np.linalg.norm(slope, axis=1).max(), 1e-12)
             else:
                 step /= 3
+            self.errors_.append(float(least) / 2)
             atoms = unit_rows(np.maximum(best - step * slope, 0))
         return best
 
@@ -267,18 +243,6 @@ class Bats(Disaggregator):
             for k in range(len(parts)):
                 atoms[k * self.n_atoms : (k + 1) * self.n_atoms, k] = dictionaries[k]
         self.reconstruction_atoms_, self.intercept_ = atoms[:-1], atoms[-1]
-
-
-def _readings(
-    mains: np.ndarray, index: np.ndarray | None
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Which readings are known, and their watts and interval numbers."""
-    mains = np.asarray(mains, np.float64)
-    index = np.arange(len(mains)) if index is None else np.asarray(index, np.int64)
-    if mains.size != len(mains) or index.shape != (len(mains),):
-        raise InputError("mains and index must each have one value per reading")
-    known = np.isfinite(mains.ravel())
-    return known, mains.ravel()[known], index[known]
 
 
 def _lively(windows: np.ndarray, rng: np.random.Generator) -> np.ndarray:

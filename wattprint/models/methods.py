@@ -2,19 +2,29 @@
 
 from wattprint.models.base import Model
 from wattprint.models.bats import Bats
+from wattprint.models.co import CombinatorialOptimisation
+from wattprint.models.ddsc import DDSC
+from wattprint.models.fhmm import FactorialHMM
+from wattprint.models.stepnet import StepNet
 from wattprint.models.vi_twin_svm import TwinSVMIdentifier
+from wattprint.models.zeros import Zeros
 from wattprint.schemas import ModelError
 from wattprint.schemas.records import Kind
 
-METHODS: dict[str, type[Model]] = {model.method: model for model in (Bats, TwinSVMIdentifier)}
-DEFAULTS: dict[Kind, str] = {"power": "bats", "waveform": "twin-svm"}
+_ALL = StepNet, Bats, DDSC, FactorialHMM, CombinatorialOptimisation, Zeros, TwinSVMIdentifier
+METHODS: dict[str, type[Model]] = {model.method: model for model in _ALL}
+"""The first of each kind is its default."""
+
+
+def methods_of(kind: Kind) -> list[str]:
+    return [name for name, model in METHODS.items() if model.kind == kind]
 
 
 def method_for(kind: Kind, name: str | None = None) -> type[Model]:
     """The named method, or the default one, for this kind of data."""
-    method = METHODS.get((name or DEFAULTS[kind]).lower())
+    choices = methods_of(kind)
+    method = METHODS.get((name or choices[0]).lower())
     if method is None or method.kind != kind:
         problem = f"{name} is for {method.kind} data" if method else f"there is no method {name}"
-        choices = ", ".join(key for key, model in METHODS.items() if model.kind == kind)
-        raise ModelError(f"{problem}; for this {kind} data, choose from: {choices}")
+        raise ModelError(f"{problem}; for this {kind} data, choose from: {', '.join(choices)}")
     return method

@@ -6,7 +6,6 @@ Loading runs no code from the folder, and checks every size before a compiled lo
 import hashlib
 import io
 import os
-import typing
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -17,6 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from wattprint.models.base import Identifier, Model
 from wattprint.models.methods import METHODS
+from wattprint.models.settings import checked_settings
 from wattprint.schemas import ModelError
 from wattprint.schemas.storage import LOCAL, Storage
 
@@ -102,19 +102,20 @@ def load_model(folder: str | os.PathLike[str], storage: Storage = LOCAL) -> Mode
 
 def _restore(description: Description, content: bytes) -> Model:
     method = METHODS[description.method]
-    types = typing.get_type_hints(method.__init__)
-    model = method(**{k: msgspec.convert(v, types[k]) for k, v in description.settings.items()})
+    model = method(**checked_settings(method, description.settings))
     model.appliances_ = description.appliances
     if isinstance(model, Identifier):
         model.classes_ = np.array(description.appliances)
+    if not model.appliances_:
+        raise ValueError("it names no appliance")
     sizes = model.axis_sizes()
     with np.load(io.BytesIO(content), allow_pickle=False) as arrays:
         if sum(member.file_size for member in arrays.zip.infolist()) > MAX_BYTES:
             raise ValueError(f"its arrays unpack to more than {MAX_BYTES:,} bytes")
         for name, axes in model.layout.items():
             array = arrays[name]
-            sizes = dict(zip(axes, array.shape, strict=False)) | sizes
-            if array.shape != tuple(sizes.get(axis) for axis in axes) or not array.size:
+            sizes = {axis: n for axis, n in zip(axes, array.shape, strict=False) if n} | sizes
+            if array.shape != tuple(sizes.get(axis) for axis in axes):
                 raise ValueError(f"the array {name} has the wrong shape, {array.shape}")
             if array.dtype not in (np.float32, np.float64) or not np.isfinite(array).all():
                 raise ValueError(f"the array {name} does not hold finite numbers")

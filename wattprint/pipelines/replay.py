@@ -26,6 +26,7 @@ from wattprint.pipelines.runner import Runner
 from wattprint.schemas import InputError, PowerReadings, Reject, WattprintError, Waveform
 from wattprint.schemas.messages import encode_frame, encode_readings
 from wattprint.schemas.records import DAY_NS, SECOND_NS, Kind
+from wattprint.signal.context import Context
 from wattprint.signal.runs import group_rows, true_runs
 from wattprint.signal.windows import PowerWindowing
 from wattprint.transforms.files import STORAGE
@@ -97,7 +98,7 @@ def _read_power(
     """Each meter's day, one day after another. Legs are added up second by second."""
     if not dataset.power:
         return
-    windowing, runner = PowerWindowing.of(1, 0), Runner(())
+    windowing, runner = PowerWindowing.of(1, Context()), Runner(())
     with tempfile.TemporaryDirectory() as folder:
         with runner.workers:
             spills, receipts = sort_power(dataset, windowing, options, runner, folder)

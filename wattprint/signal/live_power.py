@@ -18,6 +18,7 @@ import msgspec
 import numpy as np
 
 from wattprint.schemas.records import DAY_S, FleetSeries
+from wattprint.signal.context import Context
 from wattprint.signal.grid import CLOSE_INTERVALS
 from wattprint.signal.power_track import Track, numbers
 from wattprint.signal.timeline import Clock, Spans
@@ -60,14 +61,16 @@ class PowerBuffer:
     """Many meters' readings in, windows of many meters out."""
 
     interval_s: int
-    context: int
+    context: Context
     lateness_s: float
     meters: dict[str, PowerMeter] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self._silence_s = max(120, 3 * self.interval_s)
         self._near_s = max(self.lateness_s, 2 * self.interval_s)
-        self._gap = self.context + int(self._near_s // self.interval_s) + 1
+        self._link = max(self.context.after, self.context.bridge)
+        """A new reading this close to a row could change its estimate, or need its history."""
+        self._gap = self._link + int(self._near_s // self.interval_s) + 1
         self._most = 2 * MAX_READING_RATE * self.interval_s
         self._wait_s = cache(
             partial(wait_s, lateness_s=self.lateness_s, interval_s=self.interval_s)
@@ -193,8 +196,14 @@ class PowerBuffer:
         if before == track.closed_before:
             return
         young = not track.index
-        if final := track.close(before, self.context):
-            self._seal(meter, final)
+        if final := track.close(before, self.context.after):
+            self._seal(meter, final, self.context.after)
+            if self.context.after < self._link:
+                # Readings may follow the latest final row, but the others' history is let go.
+                for row in final:
+                    previous = track.closed_row_before(row)
+                    if previous is not None and previous < row - self._link:
+                        self._seal(meter, [previous], self._link)
             self._give(name, track, final)
         if young and track.index:
             # The meter has moved on to this track, so the others need not wait for silence.
@@ -208,11 +217,11 @@ class PowerBuffer:
         meter.tracks.remove(track)
         # The time of a stray from the future may yet come.
         if meter.has_passed(track):
-            self._seal(meter, track.rows)
+            self._seal(meter, [*track.index, *track.open], self._link)
 
-    def _seal(self, meter: PowerMeter, rows: Iterable[float]) -> None:
+    def _seal(self, meter: PowerMeter, rows: Iterable[float], after: int) -> None:
         for row in rows:
-            meter.sealed.add(int(row) - self.context, int(row) + self.context + 1)
+            meter.sealed.add(int(row) - self._link, int(row) + after + 1)
 
     def _give(self, name: str, track: Track, rows: Iterable[float]) -> None:
         self._due.setdefault(track, (name, track, set()))[2].update(rows)
@@ -224,10 +233,11 @@ class PowerBuffer:
         self._routine.pop(name, None)
 
     def _windows(self, group: list[_Due]) -> Iterator[FleetSeries]:
+        before, after, _ = self.context
         names, counts, index, mains, wanted = [], [], numbers(), numbers(), numbers()
         for position, (name, track, rows) in enumerate(group, 1):
-            own_index, own_mains = track.series(min(rows) - self.context, max(rows) + self.context)
-            track.forget(self.context)
+            own_index, own_mains = track.series(min(rows) - before, max(rows) + after)
+            track.forget(before)
             wanted.extend(len(index) + bisect_left(own_index, row) for row in rows)
             index += own_index
             mains += own_mains

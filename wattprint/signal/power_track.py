@@ -52,13 +52,13 @@ class Track(msgspec.Struct, array_like=True, eq=False, gc=False):
         self.pending = early.pending + late.pending
         self.index, self.mains = early.index + late.index, early.mains + late.mains
 
-    def close(self, before: int, context: int) -> array:
+    def close(self, before: int, look_ahead: int) -> array:
         """Close the intervals before this one. Returns the rows that became final."""
         self.closed_before = before
         for interval in sorted(interval for interval in self.open if interval < before):
             self._insert(interval, self.open.pop(interval), self.index, self.mains)
             insort(self.pending, interval)
-        count = bisect_left(self.pending, before - context)
+        count = bisect_left(self.pending, before - look_ahead)
         final, self.pending = self.pending[:count], self.pending[count:]
         return final
 
@@ -71,10 +71,16 @@ class Track(msgspec.Struct, array_like=True, eq=False, gc=False):
                 self._insert(interval, held, index, mains)
         return index, mains
 
-    def forget(self, context: int) -> None:
-        """Drop the means that no pending row needs."""
-        count = bisect_left(self.index, self.pending[0] - context if self.pending else np.inf)
-        del self.index[:count], self.mains[:count]
+    def closed_row_before(self, row: float) -> float | None:
+        place = bisect_left(self.index, row)
+        return self.index[place - 1] if place else None
+
+    def forget(self, history: int) -> None:
+        """Drop the means that no row after the last final one needs."""
+        final = self.closed_row_before(self.pending[0] if self.pending else np.inf)
+        if final is not None:
+            count = bisect_left(self.index, final - history)
+            del self.index[:count], self.mains[:count]
 
     def _insert(self, interval: int, held: array, index: array, mains: array) -> None:
         mean = held[1]

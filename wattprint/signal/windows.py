@@ -13,6 +13,7 @@ import numpy as np
 
 from wattprint.schemas import PowerReadings, PowerSeries, Span, Waveform
 from wattprint.schemas.records import DAY_S, SECOND_NS, sample_at
+from wattprint.signal.context import Context
 from wattprint.signal.events import MARGIN_AFTER_S, MARGIN_BEFORE_S, TILE_S
 from wattprint.signal.grid import to_grid
 from wattprint.signal.runs import group_rows
@@ -61,11 +62,11 @@ class PowerWindowing(Windowing[PowerReadings, PowerSeries]):
     interval_s: int
 
     @classmethod
-    def of(cls, interval_s: int, context: int, length_s: int = DAY_S) -> "PowerWindowing":
-        """Windows with ``context`` intervals on each side."""
+    def of(cls, interval_s: int, context: Context, length_s: int = DAY_S) -> "PowerWindowing":
+        """Windows with a context counted in intervals."""
         if length_s <= 0 or length_s % interval_s:
             raise ValueError(f"a window must be a multiple of the {interval_s} s interval")
-        return cls(length_s, context * interval_s, context * interval_s, interval_s)
+        return cls(length_s, context.before * interval_s, context.after * interval_s, interval_s)
 
     def spread(self, time_ns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Pair each reading with each window that needs it. Returns rows and window numbers."""

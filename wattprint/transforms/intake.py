@@ -20,11 +20,13 @@ from wattprint.schemas.messages import (
     stamp_ns,
 )
 from wattprint.schemas.records import FleetSeries, Kind
+from wattprint.signal.context import Context
 from wattprint.signal.live_power import PowerBuffer, PowerMeter
 from wattprint.signal.live_waveforms import WaveformBuffer, WaveformMeter
 
 MAX_METERS = 1_000_000
 _TICK_S = 1
+_NO_CONTEXT = Context()
 # While the job was down or held up, the meters were not silent.
 _LONGEST_STEP_S = 10
 
@@ -39,7 +41,7 @@ class Branch:
     topic: str
     lateness_s: float
     interval_s: int = 0
-    context: int = 0
+    context: Context = _NO_CONTEXT
 
 
 class _Saved(msgspec.Struct, Generic[_Meter]):

@@ -7,7 +7,7 @@ import apache_beam as beam
 import numpy as np
 
 from wattprint.models import Disaggregator
-from wattprint.schemas import ModelError, PowerSeries
+from wattprint.schemas import PowerSeries
 from wattprint.schemas.records import DAY_S, LAST_S, OTHER, FleetSeries
 from wattprint.signal.windows import PowerWindowing
 from wattprint.transforms.base import Transform, count, model_time
@@ -47,10 +47,7 @@ class Disaggregate(Transform):
 
 def disaggregate(window: Series, model: Disaggregator) -> Series:
     """The estimates for the intervals that a window answers for."""
-    if window.interval_s != model.interval_s:
-        raise ModelError(
-            f"the model is for intervals of {model.interval_s} s, not {window.interval_s} s"
-        )
+    model.check_interval(window.interval_s)
     if isinstance(window, FleetSeries):
         # Set centuries apart, the meters pass through the model in one call.
         index, own = window.index + window.codes * np.int64(LAST_S * model.cycle), window.own

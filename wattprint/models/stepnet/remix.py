@@ -1,0 +1,99 @@
+"""New training homes, made by moving each appliance's real use to another time."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from wattprint.models.stepnet.warp import means_between, wavering_times
+
+_KNOTS_W = np.array([30, 100, 250, 600, 1500])
+_STEP_ROWS = 3
+_MOVED = 0.4
+_BUSY, _WARPED = 0.3, 0.4
+"""The shares of the swaps that favour a time when the appliance runs, and that change speed."""
+_OFFSET = 0.6
+_OFFSET_W = 40
+
+
+@dataclass(frozen=True, eq=False)
+class Homes:
+    mains: np.ndarray
+    watts: np.ndarray
+    index: np.ndarray
+
+
+def footprints(mains: np.ndarray, watts: np.ndarray) -> np.ndarray:
+    """What each appliance adds to mains, as (n, appliances); zero where it is not metered.
+
+    That is seldom what its own meter reads: mains may be apparent power, or a dryer be metered on
+    one leg. The excess is a broken line in the appliance's power, fitted to the steps.
+    """
+    known = np.nan_to_num(watts)
+    rest = mains - known.sum(axis=1)
+    steps = watts[_STEP_ROWS:] - watts[:-_STEP_ROWS]
+    rest_steps = rest[_STEP_ROWS:] - rest[:-_STEP_ROWS]
+    for column, own_steps, result in zip(watts.T, steps.T, known.T, strict=True):
+        rows = np.flatnonzero(np.abs(own_steps) > 10)
+        low, high = np.nanmin(column), np.nanmax(column)
+        knots = np.r_[low, _KNOTS_W[(low + 20 < _KNOTS_W) & (0.7 * high > _KNOTS_W)], high]
+        before, after = (
+            np.clip(column[some, None], knots[:-1], knots[1:]) for some in (rows, rows + _STEP_ROWS)
+        )
+        slopes = _least_absolute(after - before, rest_steps[rows])
+        excess = np.interp(column, knots, np.r_[0, np.cumsum(slopes * np.diff(knots))])
+        result += np.nan_to_num(excess)
+    return known
+
+
+def remix(
+    real: Homes, traces: np.ndarray, count: int, length: int, rng: np.random.Generator
+) -> Homes:
+    """``count`` stretches of ``length`` rows, far apart in time.
+
+    Each is a real stretch in which some of the appliances are swapped for their own ``traces``
+    (footprints) from elsewhere, some at a wavering speed. An appliance stays where it is not
+    metered, since its power cannot be taken out of mains there.
+    """
+    length = min(length, len(real.mains))
+    places, within = len(real.mains) - length + 1, np.arange(length)
+    starts = rng.integers(places, size=count)
+    rows = starts[:, None] + within
+    # Some get another standing load, so that exact levels are less relied on.
+    offsets = (rng.random((count, 1)) < _OFFSET) * rng.normal(0, _OFFSET_W, (count, 1))
+    mains = real.mains[rows] + offsets
+    watts = np.empty((real.watts.shape[1], count, length), np.float32)
+    for column, trace, result in zip(real.watts.T, traces.T, watts, strict=True):
+        metered = _sums(np.isnan(column), length) == 0
+        moved, sources = metered[starts] & (rng.random(count) < _MOVED), starts.copy()
+        if moved.any():
+            use = metered * (
+                _sums(np.nan_to_num(np.abs(column - np.nanmedian(column))), length) + 1
+            )
+            odds = _BUSY * use / use.sum() + (1 - _BUSY) * metered / metered.sum()
+            sources[moved] = rng.choice(places, np.count_nonzero(moved), p=odds)
+        own = sources[:, None] + within
+        added, result[:] = trace[own], column[own]
+        warped = moved & (rng.random(count) < _WARPED)
+        times = wavering_times(sources[warped], length, len(trace), rng)
+        added[warped] = means_between(trace, times)
+        unknown = np.isnan(column)[times[:, :-1].astype(int)]
+        result[warped] = np.where(unknown, np.nan, means_between(np.nan_to_num(column), times))
+        mains += added - trace[rows]
+    index = real.index[rows] - real.index[starts, None]
+    index += np.cumsum(np.r_[0, index[:-1, -1]] + 2 * length + 1000)[:, None]
+    return Homes(mains.ravel(), watts.reshape(len(watts), -1).T, index.ravel())
+
+
+def _sums(values: np.ndarray, length: int) -> np.ndarray:
+    totals = np.r_[0, np.cumsum(values)]
+    return totals[length:] - totals[:-length]
+
+
+def _least_absolute(inputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """Reweighted ridge regression, which the steps of other loads do not sway."""
+    weights, ridge = np.full(len(targets), 0.02), 500 * np.eye(inputs.shape[1])
+    for _ in range(15):
+        weighted = inputs.T * weights
+        slopes = np.linalg.solve(weighted @ inputs + ridge, weighted @ targets)
+        weights = 1 / np.maximum(np.abs(targets - inputs @ slopes), 3)
+    return slopes
