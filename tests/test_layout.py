@@ -11,6 +11,7 @@ LAYERS = {
     "models": 2,
     "data": 2,
     "evaluation": 3,
+    "report": 3,
     "transforms": 3,
     "pipelines": 4,
     "cli": 5,

@@ -8,6 +8,7 @@ from typer.testing import CliRunner
 
 from tests.helpers import read
 from wattprint.cli.app import app
+from wattprint.data import Home
 from wattprint.data.simulator import write_power
 
 
@@ -27,18 +28,58 @@ def test_demo_as_a_process(tmp_path):
 def test_train_backfill_evaluate(home, tmp_path):
     data, model = tmp_path / "m.csv", tmp_path / "model"
     write_power(home.power(4, 300), data)
-    assert "Saved bats" in wattprint("train", data, "--out", model).stdout
+    assert "Saved stepnet" in wattprint("train", data, "--out", model).stdout
     description = json.loads((model / "model.json").read_text())
     assert description["sampling"] == {"interval_s": 300}
 
-    (held_out,) = json.loads(wattprint("evaluate", data, "--method", "bats", "--json").stdout)
-    assert held_out == description["scores"]
+    (held_out,) = json.loads(wattprint("evaluate", data, "--json").stdout)
+    assert held_out["appliances"] == description["scores"]["appliances"]
     (seen,) = json.loads(wattprint("evaluate", data, "--model", model, "--json").stdout)
     assert seen["intervals"] == 4 * 288
 
     beam = "--runner", "DirectRunner", "--direct_num_workers=1"
     result = wattprint("backfill", *beam, data, "--model", model, "--out", tmp_path / "out")
     assert "1 meter, 96.0 hours" in result.stdout
+
+
+def test_one_table_compares_the_methods(home, tmp_path):
+    write_power(home.power(3, 600), data := tmp_path / "m.csv")
+    lines = wattprint(
+        "evaluate", data, "--method", "all", "--set", "n_states=2"
+    ).stdout.splitlines()
+    headers = [line.split()[-6:] for line in lines if "stepnet" in line]
+    assert headers == 5 * [["stepnet", "bats", "ddsc", "fhmm", "co", "zeros"]]
+    assert sum(line.split()[:1] == ["fridge"] for line in lines) == 4
+
+
+@pytest.mark.parametrize("methods", ["co FHMM", "co,fhmm", "co --method fhmm"])
+@pytest.mark.parametrize(
+    ("split", "intervals"),
+    [("--split rolling b.csv", 144), ("--split houses b.csv", 288), ("--test b.csv", 144)],
+)
+def test_methods_and_splits(tmp_path, monkeypatch, methods, split, intervals):
+    monkeypatch.chdir(tmp_path)
+    for seed, name in enumerate(["a.csv", "b.csv"]):
+        write_power(Home(seed).power(1, 600), tmp_path / name)
+    command = f"evaluate a.csv {split} --method {methods} --look-ahead 10 --set n_states=2 --json"
+    results = json.loads(wattprint(*command.split()).stdout)
+    assert [(s["method"], s["look_ahead_s"], s["intervals"]) for s in results] == [
+        ("co", 0, intervals),
+        ("fhmm", 600, intervals),
+        ("zeros", 0, intervals),
+    ]
+
+
+def test_a_method_that_refuses_is_left_out_of_a_comparison(home, tmp_path):
+    write_power(home.power(4, 600), data := tmp_path / "m.csv")
+    result = wattprint("evaluate", data, "--method", "co", "fhmm", "--set", "n_states=20", "--json")
+    assert [scores["method"] for scores in json.loads(result.stdout)] == ["co", "zeros"]
+    assert "fhmm is left out" in result.stderr
+
+
+def test_atoms_are_plotted(folders, tmp_path):
+    assert wattprint("atoms", folders["power"], "--out", tmp_path / "a.png").exit_code == 0
+    assert (tmp_path / "a.png").read_bytes().startswith(b"\x89PNG")
 
 
 def test_names_stay_text(tmp_path):
@@ -57,6 +98,15 @@ def test_names_stay_text(tmp_path):
         ("train mains.csv {recordings} --out x", "give them apart"),
         ("evaluate {recordings} --model {power}", "holds waveform data"),
         ("evaluate mains.csv --timezone Mars", "not a zone"),
+        ("train mains.csv --out x --set widht=3", "stepnet has no setting widht"),
+        ("train mains.csv --out x --set width=0", "cannot take width=0"),
+        ("train mains.csv --out x --set width", "NAME=VALUE"),
+        ("train mains.csv --out x --method bats --look-ahead 0", "for stepnet and fhmm"),
+        ("evaluate mains.csv --split houses", "two meters"),
+        ("evaluate {recordings} --split time", "for power data"),
+        ("atoms {power} --appliance sauna", "has no sauna"),
+        ("atoms {power} --out a.txt", "must end in .png"),
+        ("atoms {waveform}", "is for waveforms"),
         ("backfill mains.csv --out x", "no model was given"),
         ("backfill mains.csv --out x --model .", "not a whole model folder"),
         ("backfill mains.csv --out x --modle {power}", "--modle is an option of neither"),

@@ -25,7 +25,7 @@ def test_redd_house_1_from_mains_alone(real, tmp_path):
     table = read(tmp_path, "power")
     watts, names = table["watts"].to_numpy(), table["appliance"].to_numpy()
     errors = [watts[names == name] - truth[name].to_numpy() for name in truth.column_names[2:]]
-    assert np.abs(errors).mean() < 30
+    assert np.abs(errors).mean() < 18
 
 
 @pytest.mark.parametrize(

@@ -4,10 +4,17 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from wattprint.evaluation import fit_disaggregator, validate_disaggregator, validate_identifier
+from wattprint.evaluation import (
+    fit_disaggregator,
+    score_disaggregator,
+    splits,
+    validate_disaggregator,
+    validate_identifier,
+)
 from wattprint.evaluation.identification import assign_folds
 from wattprint.evaluation.power import appliance_scores
-from wattprint.models import Bats, TwinSVMIdentifier
+from wattprint.models import Bats, TwinSVMIdentifier, Zeros
+from wattprint.schemas import InputError, ModelError
 
 
 def test_power_scores_match_scikit_learn():
@@ -31,6 +38,37 @@ def test_the_held_out_time_is_not_learnt(home):
     series = replace(series, mains=series.mains + secret, appliances={"secret": secret})
     scores = validate_disaggregator(Bats(), [series])
     assert (scores.intervals, scores.mean_mae_w) == (288, 500)
+
+
+def test_rolling_folds_train_only_on_the_past(home):
+    folds = splits.rolling([series := home.power(1)]).folds
+    assert all(train.index[-1] < test.index[0] for (train,), (test,) in folds)
+    assert np.array_equal(np.hstack([test.index for _, (test,) in folds]), series.index[720:])
+
+
+def test_a_house_is_scored_on_what_the_others_share(home):
+    series = home.power(1)
+    houses = [
+        replace(series, appliances={name: series.appliances[name] for name in names})
+        for names in (["fridge", "light"], ["fridge", "kettle"], ["battery"])
+    ]
+    split = splits.across_houses(houses)
+    assert [test for _, (test,) in split.folds] == houses[:2]
+    assert all(test not in train for train, (test,) in split.folds)
+    assert list(validate_disaggregator(Zeros(), split).appliances) == ["fridge"]
+
+
+def test_test_data_that_was_trained_on_is_refused(home):
+    series = home.power(1)
+    with pytest.raises(InputError, match=r"440 readings .* in the training data too"):
+        splits.given([series], [series.take(slice(1000, None))])
+
+
+def test_another_interval_is_refused(home, disaggregator):
+    with pytest.raises(ModelError, match="intervals of 60 s, not 300 s"):
+        score_disaggregator(disaggregator, [home.power(1, 300)])
+    with pytest.raises(ModelError, match="intervals of 60 s, not 300 s"):
+        fit_disaggregator(Zeros(), [home.power(1), home.power(1, 300)])
 
 
 def test_the_held_out_group_is_not_learnt(signatures):

@@ -4,7 +4,7 @@ import contextlib
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 from typer import Argument, Option
@@ -31,6 +31,14 @@ DayFirst = Annotated[
 Interval = Annotated[
     int | None,
     Option(min=1, metavar="SECONDS", help="The grid for power. Default: 60, more for coarse data."),
+]
+LookAhead = Annotated[
+    float | None,
+    Option(min=0, max=1440, metavar="MINUTES", help="How long an estimate may wait. Default: 30."),
+]
+Settings = Annotated[
+    list[str] | None,
+    Option("--set", metavar="NAME=VALUE", help="A setting of the method. Repeatable."),
 ]
 Models = Annotated[
     list[str] | None, Option("--model", metavar="MODEL", help="One for each kind of data.")
@@ -74,8 +82,14 @@ def train(
     data: Data,
     out: Annotated[str, Option(metavar="MODEL", help="The model folder to write.")],
     method: Annotated[
-        str | None, Option(metavar="M", help="bats for power, twin-svm for waveforms.")
+        str | None,
+        Option(
+            metavar="M",
+            help="For power: stepnet (default), bats, ddsc, fhmm, co. For waveforms: twin-svm.",
+        ),
     ] = None,
+    look_ahead: LookAhead = None,
+    settings: Settings = None,
     interval: Interval = None,
     sample_rate: SampleRate = None,
     timezone: Timezone = None,
@@ -83,10 +97,12 @@ def train(
 ) -> None:
     """Train a disaggregator on sub-metered power, or a classifier on labelled waveforms."""
     with _plain_errors():
+        from wattprint.cli.choice import Choice
         from wattprint.cli.learn import run_train
         from wattprint.data import ReadOptions
 
-        run_train(data, out, method, interval, ReadOptions(sample_rate, timezone, day_first))
+        choice = Choice([method] if method else [], settings or [], look_ahead)
+        run_train(data, out, choice, interval, ReadOptions(sample_rate, timezone, day_first))
 
 
 @app.command(context_settings={"ignore_unknown_options": True})
@@ -172,23 +188,53 @@ def evaluate(
     ] = None,
     method: Annotated[
         list[str] | None,
-        Option(metavar="M", help="Train and score this method on a split of DATA. Repeatable."),
+        Option(metavar="M...", help="Train and score these methods, or all, on a split of DATA."),
     ] = None,
+    split: Annotated[
+        Literal["time", "rolling", "houses"] | None,
+        Option(case_sensitive=False, help="How to split power data. Default: time."),
+    ] = None,
+    test: Annotated[
+        list[str] | None,
+        Option(metavar="DATA", help="Train on all of DATA, and score on this power. Repeatable."),
+    ] = None,
+    look_ahead: LookAhead = None,
+    settings: Settings = None,
     json: Annotated[bool, Option("--json", help="Print the scores as JSON.")] = False,
     interval: Interval = None,
     sample_rate: SampleRate = None,
     timezone: Timezone = None,
     day_first: DayFirst = None,
 ) -> None:
-    """Score a model, or methods on a split in time or by group."""
-    if model and (method or interval):
-        raise typer.BadParameter("--model goes with neither --method nor --interval")
+    """Score a model, or compare methods on data that they were not trained on."""
+    if model and (method or interval or split or test or settings or look_ahead is not None):
+        raise typer.BadParameter("--model scores a trained model, so it takes no training options")
+    if split and test:
+        raise typer.BadParameter("give --split or --test, not both")
     with _plain_errors():
+        from wattprint.cli.choice import Choice, take_methods
         from wattprint.cli.learn import run_evaluate
         from wattprint.data import ReadOptions
 
         options = ReadOptions(sample_rate, timezone, day_first)
-        run_evaluate(data, model, method or [], json, interval, options)
+        data, methods = take_methods(data, method or [])
+        choice = Choice(methods, settings or [], look_ahead)
+        run_evaluate(data, model, choice, test or split, json, interval, options)
+
+
+@app.command()
+def atoms(
+    model: Annotated[str, Argument(metavar="MODEL", help="A stepnet, bats or ddsc model.")],
+    out: Annotated[Path, Option(metavar="FILE", help="A .png, .svg or .pdf.")] = Path("atoms.png"),
+    appliance: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Only this appliance. Repeatable.")
+    ] = None,
+) -> None:
+    """Plot the shapes by which a model knows each appliance."""
+    with _plain_errors():
+        from wattprint.cli.atoms import run_atoms
+
+        run_atoms(model, out, appliance or [])
 
 
 @contextlib.contextmanager

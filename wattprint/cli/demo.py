@@ -10,7 +10,7 @@ from wattprint.cli.backfill import print_summary
 from wattprint.cli.scores import print_scores
 from wattprint.cli.terminal import progress, say
 from wattprint.data import Home, discover, load_power, load_signatures, simulator
-from wattprint.models import Bats, TwinSVMIdentifier, save_model
+from wattprint.models import StepNet, TwinSVMIdentifier, save_model
 from wattprint.pipelines import backfill
 
 _TRAIN_DAYS, _TEST_DAYS, _SECONDS = 14, 3, 90
@@ -34,7 +34,7 @@ def run_demo(out: Path) -> None:
 
         tell("Simulating and training", 1, 3)
         meters = load_power(discover(data / "submetered.csv").power)
-        disaggregator = evaluation.fit_disaggregator(Bats(), meters)
+        disaggregator = evaluation.fit_disaggregator(StepNet(), meters)
         save_model(disaggregator, models / "power")
         tell("Simulating and training", 2, 3)
         signatures = load_signatures(discover(recordings).recordings)

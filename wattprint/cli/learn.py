@@ -8,14 +8,16 @@ from functools import partial
 import msgspec
 
 from wattprint import evaluation
+from wattprint.cli.choice import Choice
 from wattprint.cli.scores import print_scores
+from wattprint.cli.storage import storage_for
 from wattprint.cli.terminal import note, progress, say
 from wattprint.data import ReadOptions, Signatures, discover, load_power, load_signatures
 from wattprint.data.sources import Dataset
-from wattprint.models import Disaggregator, Identifier, Model, load_model, save_model
-from wattprint.models.methods import method_for
+from wattprint.evaluation import splits
+from wattprint.models import Disaggregator, Identifier, Model, Zeros, load_model, save_model
 from wattprint.schemas import InputError, ModelError, PowerSeries, Reject
-from wattprint.schemas.storage import LOCAL, Storage
+from wattprint.schemas.storage import Storage
 
 _SHOWN_REJECTS = 5
 _TRAINING_FOLDS = 4
@@ -25,18 +27,18 @@ Scores = evaluation.PowerScores | evaluation.IdentificationScores
 
 
 def run_train(
-    paths: Sequence[str], out: str, method: str | None, interval_s: int | None, options: ReadOptions
+    paths: Sequence[str], out: str, choice: Choice, interval_s: int | None, options: ReadOptions
 ) -> None:
-    storage = _storage(*paths, out)
+    storage = storage_for(*paths, out)
     dataset = discover(paths, storage)
-    model = method_for(dataset.only_kind(), method)()
+    model = choice.model(dataset.only_kind())
     with progress() as tell:
         data = _Labelled(dataset, interval_s, options, storage, tell)
         tell("Training", 0, 1)
         data.fit(model)
         tell("Training", 1, 1)
         try:
-            scores = data.validate(model, _TRAINING_FOLDS)
+            scores = data.validate(model, most_folds=_TRAINING_FOLDS)
         except InputError as error:
             scores = None
             note(f"the model has no scores: {error}")
@@ -50,15 +52,21 @@ def run_train(
 def run_evaluate(
     paths: Sequence[str],
     folder: str | None,
-    methods: Sequence[str],
+    choice: Choice,
+    held_out: str | list[str] | None,
     as_json: bool,
     interval_s: int | None,
     options: ReadOptions,
 ) -> None:
-    storage = _storage(*paths, folder or "")
+    """``held_out`` is the name of a split, or the paths of test data."""
+    tests = held_out if isinstance(held_out, list) else []
+    storage = storage_for(*paths, *tests, folder or "")
     dataset = discover(paths, storage)
     kind = dataset.only_kind()
+    if held_out and kind != "power":
+        raise InputError("--split and --test are for power data; recordings are split by group")
     with progress() as tell:
+        read = partial(_Labelled, options=options, storage=storage, tell=tell)
         if folder:
             model = load_model(folder, storage)
             if model.kind != kind:
@@ -66,17 +74,20 @@ def run_evaluate(
                     f"{paths[0]} holds {kind} data, but {folder} is for {model.kind} data "
                     f"({model.method})"
                 )
-            interval_s = model.sampling().get("interval_s")
-            results = [_Labelled(dataset, interval_s, options, storage, tell).score(model)]
+            results = [read(dataset, model.sampling().get("interval_s")).score(model)]
         else:
-            models = [method_for(kind, name)() for name in methods] or [method_for(kind)()]
-            data = _Labelled(dataset, interval_s, options, storage, tell)
-            results = [data.validate(model) for model in models]
+            models, data, split = choice.models(kind), read(dataset, interval_s), None
+            if isinstance(held_out, str):
+                split = splits.SPLITS[held_out](data.meters)
+            elif tests:
+                if (test := discover(tests, storage)).only_kind() != kind:
+                    raise InputError(f"{tests[0]} holds no power data to test on")
+                split = splits.given(data.meters, read(test, data.meters[0].interval_s).meters)
+            results = data.compare(models, split)
     if as_json:
         print(msgspec.json.format(msgspec.json.encode(results)).decode())
     else:
-        for scores in results:
-            print_scores(scores)
+        print_scores(*results)
 
 
 class _Labelled:
@@ -123,11 +134,26 @@ class _Labelled:
         assert isinstance(model, Identifier)
         return evaluation.score_identifier(model, self.signatures)
 
-    def validate(self, model: Model, most_folds: int | None = None) -> Scores:
+    def compare(self, models: Sequence[Model], split: splits.Split | None) -> list[Scores]:
+        """A method that refuses the data is left out, so long as another takes it."""
+        results, refusals = [], {}
+        for model in models:
+            try:
+                results.append(self.validate(model, split))
+            except (InputError, ModelError) as error:
+                refusals[model.method] = error
+        if refusals and all(scores.method == Zeros.method for scores in results):
+            raise next(iter(refusals.values()))
+        for method, refusal in refusals.items():
+            note(f"{method} is left out: {refusal}")
+        return results
+
+    def validate(
+        self, model: Model, split: splits.Split | None = None, most_folds: int | None = None
+    ) -> Scores:
         tell = partial(self.tell, f"Validating {model.method}")
         if isinstance(model, Disaggregator):
-            tell(0, 1)
-            return evaluation.validate_disaggregator(model, self.meters)
+            return evaluation.validate_disaggregator(model, split or self.meters, tell)
         assert isinstance(model, Identifier)
         return evaluation.validate_identifier(model, self.signatures, most_folds, tell)
 
@@ -135,12 +161,3 @@ class _Labelled:
         self.rejects += 1
         if self.rejects <= _SHOWN_REJECTS:
             note(f"not used: {reject}")
-
-
-def _storage(*paths: str) -> Storage:
-    """Local paths spare the second that importing Beam takes."""
-    if not any("://" in path for path in paths):
-        return LOCAL
-    from wattprint.transforms.files import STORAGE
-
-    return STORAGE

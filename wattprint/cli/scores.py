@@ -1,34 +1,71 @@
 """Scores as tables."""
 
+from collections.abc import Sequence
+
+import numpy as np
+
 from wattprint.cli.terminal import say, table
 from wattprint.evaluation import IdentificationScores, PowerScores
 
+_MEASURES = {
+    "mae_w": ("MAE, W", ".1f"),
+    "rmse_w": ("RMSE, W", ".1f"),
+    "f1": ("on/off F1", ".2f"),
+    "energy_error": ("energy error", ".0%"),
+}
 
-def print_scores(scores: PowerScores | IdentificationScores) -> None:
-    if isinstance(scores, PowerScores):
-        say(f"{scores.method} on {scores.intervals:,} intervals, {scores.split}")
-        rows = [
-            (
-                name,
-                f"{own.mae_w:.1f}",
-                f"{own.zeros_mae_w:.1f}",
-                f"{own.rmse_w:.1f}",
-                "-" if own.f1 is None else f"{own.f1:.2f}",
-                "-" if own.energy_error is None else f"{own.energy_error:.0%}",
-            )
-            for name, own in scores.appliances.items()
-        ]
-        table(
-            ["appliance", "MAE, W", "all zeros", "RMSE, W", "on/off F1", "energy error"],
-            [*rows, ("mean", f"{scores.mean_mae_w:.1f}", f"{scores.zeros_mean_mae_w:.1f}")],
-        )
-    else:
-        say(f"{scores.method} on {scores.recordings:,} recordings, {scores.split}")
-        table(
-            ["appliance", "precision", "recall", "F1", "recordings"],
-            [
-                (name, f"{s.precision:.3f}", f"{s.recall:.3f}", f"{s.f1:.3f}", f"{s.recordings:,}")
-                for name, s in scores.appliances.items()
-            ],
-        )
-        say(f"macro-F1 {scores.macro_f1:.3f}, accuracy {scores.accuracy:.3f}")
+
+def print_scores(*results: PowerScores | IdentificationScores) -> None:
+    power = [scores for scores in results if isinstance(scores, PowerScores)]
+    if len(power) > 1:
+        _compare(power)
+    elif power:
+        _print_power(power[0])
+    for scores in results:
+        if isinstance(scores, IdentificationScores):
+            _print_identification(scores)
+
+
+def _print_power(scores: PowerScores) -> None:
+    say(f"{scores.method} on {scores.intervals:,} intervals, {scores.split}")
+    columns = {title: _column(scores, name, form) for name, (title, form) in _MEASURES.items()}
+    columns["MAE of zeros, W"] = _column(scores, "zeros_mae_w", ".1f")
+    table(
+        ["appliance", *columns], zip([*scores.appliances, "mean"], *columns.values(), strict=True)
+    )
+
+
+def _compare(results: Sequence[PowerScores]) -> None:
+    first, methods = results[0], [scores.method for scores in results]
+    say(f"{first.intervals:,} intervals, {first.split}")
+    for name, (title, form) in _MEASURES.items():
+        columns = [_column(scores, name, form) for scores in results]
+        table([title, *methods], zip([*first.appliances, "mean"], *columns, strict=True))
+    table(
+        ["time", *methods],
+        [
+            ["training, s", *(f"{scores.train_s:.2f}" for scores in results)],
+            ["prediction, s", *(f"{scores.predict_s:.3f}" for scores in results)],
+            ["look-ahead, min", *(f"{scores.look_ahead_s / 60:g}" for scores in results)],
+        ],
+    )
+
+
+def _column(scores: PowerScores, measure: str, form: str) -> list[str]:
+    """For each appliance, and the mean of those that have a value."""
+    values = [getattr(own, measure) for own in scores.appliances.values()]
+    known = [value for value in values if value is not None]
+    values.append(np.mean(known) if known else None)
+    return ["-" if value is None else format(value, form) for value in values]
+
+
+def _print_identification(scores: IdentificationScores) -> None:
+    say(f"{scores.method} on {scores.recordings:,} recordings, {scores.split}")
+    table(
+        ["appliance", "precision", "recall", "F1", "recordings"],
+        [
+            (name, f"{s.precision:.3f}", f"{s.recall:.3f}", f"{s.f1:.3f}", f"{s.recordings:,}")
+            for name, s in scores.appliances.items()
+        ],
+    )
+    say(f"macro-F1 {scores.macro_f1:.3f}, accuracy {scores.accuracy:.3f}")

@@ -1,5 +1,6 @@
 """Splits and metrics."""
 
+from wattprint.evaluation import splits
 from wattprint.evaluation.identification import (
     IdentificationScores,
     score_identifier,
@@ -18,6 +19,7 @@ __all__ = [
     "fit_disaggregator",
     "score_disaggregator",
     "score_identifier",
+    "splits",
     "validate_disaggregator",
     "validate_identifier",
 ]

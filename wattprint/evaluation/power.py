@@ -1,16 +1,18 @@
 """Training and scoring disaggregators."""
 
-from collections.abc import Sequence
+import time
+from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from sklearn.base import clone
 
+from wattprint.evaluation.splits import Meters, Split, in_time, metered
 from wattprint.models import Disaggregator
-from wattprint.schemas import InputError, PowerSeries
+from wattprint.schemas import InputError
+from wattprint.schemas.records import LAST_S
 from wattprint.signal.rhythm import ON_W
-
-TEST_SHARE = 0.2
 
 
 @dataclass(frozen=True)
@@ -33,68 +35,98 @@ class PowerScores:
     mean_mae_w: float
     zeros_mean_mae_w: float
     appliances: dict[str, ApplianceScores]
+    look_ahead_s: int
+    train_s: float | None
+    """For one fold. None for a model that came trained."""
+    predict_s: float
+    """For all of the intervals."""
 
 
-def fit_disaggregator(model: Disaggregator, meters: Sequence[PowerSeries]) -> Disaggregator:
-    """Fit on several meters at once, at their interval. No window runs from one into the next."""
-    names = list(
-        dict.fromkeys(
-            name
-            for series in meters
-            for name, watts in series.appliances.items()
-            if np.isfinite(watts).any()
-        )
-    )
-    if not names:
+def fit_disaggregator(model: Disaggregator, meters: Meters) -> Disaggregator:
+    """Fit on several meters at once, at their interval. Nothing runs from one into the next.
+
+    An appliance that a meter does not list counts as not metered there, rather than as off.
+    """
+    if not (names := metered(meters)):
         raise InputError(
             f"{meters[0].meter} has mains alone; training needs each appliance's watts too"
         )
-    mains, index, watts, start = [], [], [], 0
-    for series in meters:
-        if len(series.index):
-            unmetered = np.full(len(series.index), np.nan)
-            watts.append(np.column_stack([series.appliances.get(n, unmetered) for n in names]))
-            mains.append(series.mains)
-            index.append(series.index - series.index[0] + start)
-            start = index[-1][-1] + 2
     model.set_params(interval_s=meters[0].interval_s)
-    return model.fit(np.concatenate(mains), np.concatenate(watts), np.concatenate(index), names)
+    mains, index = np.concatenate([series.mains for series in meters]), []
+    watts, start = np.full((len(mains), len(names)), np.nan, order="F"), 0
+    for number, series in enumerate(meters):
+        model.check_interval(series.interval_s)
+        index.append(series.index + number * 2 * LAST_S)
+        for name, column in zip(names, watts.T, strict=True):
+            column[start : start + len(series.index)] = series.appliances.get(name, np.nan)
+        start += len(series.index)
+    return model.fit(mains, watts, np.concatenate(index), names)
 
 
 def score_disaggregator(
-    model: Disaggregator, meters: Sequence[PowerSeries], split: str = "all of the data given"
+    model: Disaggregator, meters: Meters, split: str = "all of the data given"
 ) -> PowerScores:
     """Score each appliance that both the model and the data have, wherever it was metered."""
-    pairs: dict[str, list[np.ndarray]] = {name: [] for name in model.appliances_}
-    for series in meters:
-        truths = {name.casefold(): watts for name, watts in series.appliances.items()}
-        for name, estimate in zip(pairs, model.predict(series.mains, series.index).T, strict=True):
-            truth = truths.get(name.casefold(), np.full(len(estimate), np.nan))
-            pairs[name].append(np.stack([truth, estimate])[:, np.isfinite(truth)])
-    joined = {name: np.hstack(parts) for name, parts in pairs.items()}
-    scores = {name: appliance_scores(*pair) for name, pair in joined.items() if pair.size}
-    if not scores:
-        raise InputError(
-            f"{meters[0].meter} meters none of the model's appliances: {', '.join(pairs)}"
+    tally = _Tally()
+    tally.add(model, meters)
+    return tally.scores(model, split, None)
+
+
+def validate_disaggregator(
+    model: Disaggregator,
+    data: Meters | Split,
+    tell: Callable[[int, int], None] = lambda done, total: None,
+) -> PowerScores:
+    """Train a copy for each fold, and score them together. Plain meters are split in time."""
+    split = data if isinstance(data, Split) else in_time(data)
+    tally, train_s = _Tally(), 0.0
+    for done, (train, test) in enumerate(split.folds):
+        tell(done, len(split.folds))
+        start = time.perf_counter()
+        trained = fit_disaggregator(clone(model), train)
+        train_s += time.perf_counter() - start
+        tally.add(trained, test)
+    return tally.scores(trained, split.description, train_s / len(split.folds))
+
+
+class _Tally:
+    """Each appliance's truths and estimates."""
+
+    def __init__(self) -> None:
+        self.pairs: dict[str, list[np.ndarray]] = defaultdict(list)
+        self.intervals, self.predict_s, self.meter = 0, 0.0, ""
+
+    def add(self, model: Disaggregator, meters: Meters) -> None:
+        model.predict(np.zeros(1))  # Compiled code is loaded outside the time taken.
+        for series in meters:
+            model.check_interval(series.interval_s)
+            start = time.perf_counter()
+            estimates = model.predict(series.mains, series.index)
+            self.predict_s += time.perf_counter() - start
+            self.intervals, self.meter = self.intervals + len(estimates), series.meter
+            truths = {name.casefold(): watts for name, watts in series.appliances.items()}
+            for name, estimate in zip(model.appliances_, estimates.T, strict=True):
+                pair = np.stack(np.broadcast_arrays(truths.get(name.casefold(), np.nan), estimate))
+                self.pairs[name].append(pair[:, np.isfinite(pair).all(axis=0)])
+
+    def scores(self, model: Disaggregator, split: str, train_s: float | None) -> PowerScores:
+        joined = {name: np.hstack(parts) for name, parts in self.pairs.items()}
+        scores = {name: appliance_scores(*pair) for name, pair in joined.items() if pair.size}
+        if not scores:
+            raise InputError(
+                f"{self.meter} meters none of the model's appliances: {', '.join(joined)}"
+            )
+        return PowerScores(
+            model.method,
+            split,
+            self.intervals,
+            mean_mae_w=float(np.mean([own.mae_w for own in scores.values()])),
+            zeros_mean_mae_w=float(np.mean([own.zeros_mae_w for own in scores.values()])),
+            appliances=scores,
+            look_ahead_s=model.context.after * model.interval_s,
+            train_s=train_s,
+            predict_s=self.predict_s,
         )
-    return PowerScores(
-        model.method,
-        split,
-        intervals=sum(len(series.index) for series in meters),
-        mean_mae_w=float(np.mean([own.mae_w for own in scores.values()])),
-        zeros_mean_mae_w=float(np.mean([own.zeros_mae_w for own in scores.values()])),
-        appliances=scores,
-    )
-
-
-def validate_disaggregator(model: Disaggregator, meters: Sequence[PowerSeries]) -> PowerScores:
-    """Train a copy on the earlier part of each meter's readings, and score it on the rest."""
-    cuts = [(series, int(len(series.index) * (1 - TEST_SHARE))) for series in meters]
-    if not any(cut for _, cut in cuts):
-        raise InputError(f"{meters[0].meter} has too few readings to split")
-    trained = fit_disaggregator(clone(model), [series.take(slice(cut)) for series, cut in cuts])
-    later = [series.take(slice(cut, None)) for series, cut in cuts]
-    return score_disaggregator(trained, later, f"the last {TEST_SHARE:.0%} of the time held out")
 
 
 def appliance_scores(truth: np.ndarray, estimate: np.ndarray) -> ApplianceScores:

@@ -1,0 +1,57 @@
+"""From ``--method``, ``--set`` and ``--look-ahead`` to estimators."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from wattprint.models import METHODS, Model, Zeros
+from wattprint.models.methods import method_for, methods_of
+from wattprint.models.settings import checked_settings
+from wattprint.schemas import ModelError
+from wattprint.schemas.records import Kind
+
+
+@dataclass(frozen=True)
+class Choice:
+    methods: Sequence[str]
+    settings: Sequence[str]
+    look_ahead_min: float | None
+
+    def model(self, kind: Kind) -> Model:
+        return self._configured([method_for(kind, *self.methods)])[0]
+
+    def models(self, kind: Kind) -> list[Model]:
+        """Those to compare. All zeros joins a comparison of disaggregators."""
+        names = methods_of(kind) if "all" in self.methods else self.methods
+        methods = [method_for(kind, name) for name in names] or [method_for(kind)]
+        if kind == "power" and len(set(methods)) > 1:
+            methods.append(Zeros)
+        return self._configured(list(dict.fromkeys(methods)))
+
+    def _configured(self, methods: Sequence[type[Model]]) -> list[Model]:
+        """Each setting goes to the methods that have it, and one must."""
+        settings: dict[str, object] = {}
+        for text in self.settings:
+            name, equals, value = map(str.strip, text.partition("="))
+            if not equals:
+                raise ModelError(f"--set takes NAME=VALUE, not {text}")
+            settings[name.lower().replace("-", "_")] = None if value.lower() == "none" else value
+        if "interval_s" in settings:
+            raise ModelError("the interval is set with --interval")
+        models = [method() for method in methods]
+        known = {name for model in models for name in model.get_params()}
+        if self.look_ahead_min is not None:
+            if "look_ahead_s" not in known:
+                raise ModelError(f"--look-ahead is for stepnet and fhmm, not {methods[0].method}")
+            settings["look_ahead_s"] = round(60 * self.look_ahead_min)
+        for model in models:
+            own = {k: v for k, v in settings.items() if k in model.get_params() or k not in known}
+            model.set_params(**checked_settings(type(model), own))
+        return models
+
+
+def take_methods(paths: Sequence[str], methods: Sequence[str]) -> tuple[list[str], list[str]]:
+    """Sort the two out, since in ``--method co fhmm`` the parser takes fhmm for a path."""
+    more = [p for p in paths[1:] if methods and p.lower() in METHODS and not os.path.exists(p)]
+    names = [name.strip().lower() for text in (*methods, *more) for name in text.split(",")]
+    return [path for path in paths if path not in more], [name for name in names if name]
