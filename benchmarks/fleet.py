@@ -36,7 +36,7 @@ class PowerFleet:
     """A second's messages are sent in this many turns."""
 
     def __init__(self, kafka, meters, context):
-        self.reach_s = (context + 1) * 60
+        self.reach_s = (context.after + 1) * 60
         self.kafka, self.topic = kafka, kafka.topic("power")
         self.names = [f"meter-{k:06}" for k in range(meters)]
         homes = [Home(100 + k).power(1, 10).mains for k in range(20)]
@@ -52,7 +52,7 @@ class PowerFleet:
 
     def send_history(self):
         """Readings from before the start, so that buffers are full and results flow at once."""
-        seconds = np.r_[-4320:-660:60, -660:0]
+        seconds = np.r_[-13_320:-660:60, -660:0]
         writer, time_ns = TopicWriter(self.kafka.settings(), 60), (START_S + seconds) * SECOND_NS
         for k, name in enumerate(self.names):
             value = encode_readings(time_ns, self.watts(k, seconds).round(1))

@@ -29,7 +29,7 @@ from deploy import services
 from wattprint.data import Home, discover, load_signatures, simulator
 from wattprint.data.topics.connection import PARTITIONS
 from wattprint.evaluation import fit_disaggregator
-from wattprint.models import Bats, TwinSVMIdentifier, load_model, save_model
+from wattprint.models import StepNet, TwinSVMIdentifier, load_model, save_model
 from wattprint.pipelines import Kafka, stream
 
 WARM_UP_S = 20
@@ -38,7 +38,7 @@ BROKER_SETTINGS = {"log.retention.check.interval.ms": "5000"}
 
 def default_models(folder):
     home = Home()
-    save_model(fit_disaggregator(Bats(), [home.power(14)]), folder / "power")
+    save_model(fit_disaggregator(StepNet(), [home.power(14)]), folder / "power")
     labelled = load_signatures(
         discover(simulator.write_recordings(home, folder / "own")).recordings
     )

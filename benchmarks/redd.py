@@ -1,0 +1,49 @@
+"""The REDD benchmark's houses, and scoring many models on them at once."""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+from loky import get_reusable_executor
+
+from wattprint.data import discover, load_power
+from wattprint.evaluation import splits, validate_disaggregator
+
+HOUSES = 1, 2
+
+
+def arguments(description, parts):
+    """The folder of real recordings, and the parts to run."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--data", type=Path, required=True)
+    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
+    chosen = parser.parse_args()
+    return chosen.data, chosen.only
+
+
+def house(data, number, part):
+    return load_power(discover(data / f"redd/benchmark/house_{number}_{part}.csv").power)
+
+
+def validation(data, number):
+    return splits.rolling(house(data, number, "train"))
+
+
+def test(data, number):
+    return splits.given(house(data, number, "train"), house(data, number, "test"))
+
+
+def score_all(models, split):
+    """A process for each core."""
+    pool = get_reusable_executor(env={"OPENBLAS_NUM_THREADS": "1"})
+    return list(pool.map(validate_disaggregator, models, [split] * len(models)))
+
+
+def errors(results):
+    """(results, appliances) mean absolute errors."""
+    return np.array([[own.mae_w for own in scores.appliances.values()] for scores in results])
+
+
+def row(label, *cells):
+    texts = (cell if isinstance(cell, str) else f"{cell:.1f}" for cell in cells)
+    print(f"| {label} | {' | '.join(texts)} |", flush=True)
