@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 from tests.feeding import POWER, START, feed, given_minutes, minutes, reading
 from wattprint.evaluation import fit_disaggregator
 from wattprint.models import Bats, StepNet
-from wattprint.schemas import InputError, PowerSeries
+from wattprint.schemas import InputError, PowerSeries, Reject
 from wattprint.schemas.messages import Message, decode_readings
 from wattprint.signal.context import Context
 from wattprint.signal.grid import to_grid
-from wattprint.transforms.intake import Intake
+from wattprint.transforms.intake import Branch, Intake
 from wattprint.transforms.power import disaggregate
 
 
@@ -82,6 +82,32 @@ def test_power_in_disorder_is_taken_or_refused(home, disaggregator, seed, latene
     assert rejects
     assert last_rows(windows, disaggregator) == backfill_rows(taken, disaggregator)
     assert rejects == feed(branch, keyed)[1]
+
+
+@settings(max_examples=150)
+@given(st.integers(0, 9999), st.sampled_from([0, 3, 30]), st.sampled_from([0, 600]))
+def test_a_final_row_had_all_of_its_context_whatever_the_order(seed, after, lateness_s):
+    rng, context = np.random.default_rng(seed), Context(30, after, 10)
+    sent = np.cumsum(rng.choice([1, 6, 13], 200, p=[0.8, 0.12, 0.08]))
+    blocks = np.split(sent, np.sort(rng.integers(200, size=rng.integers(2, 60))))
+    late = np.arange(len(blocks)) + rng.exponential(2, len(blocks))
+    sent = np.concatenate([blocks[k] for k in np.argsort(late)]).tolist()
+    intake, taken, seen = Intake(Branch("power", "power", lateness_s, 60, context)), [], {}
+
+    def contexts(index, rows):
+        bounds = zip(rows, *context.bounds(index, rows), strict=True)
+        return {index[row]: index[low:high].tolist() for row, low, high in bounds}
+
+    for minute in sent:
+        message = Message(0, 0, 0, b"m", reading(START + 60 * minute))
+        taken.append(START // 60 + minute)
+        for item in intake.take([message], 0, flush=minute == sent[-1]):
+            if isinstance(item, Reject):
+                taken.pop()
+            else:
+                for own in (item.codes == code for code in range(len(item.meters))):
+                    seen |= contexts(item.index[own], np.flatnonzero(item.own[own]))
+    assert seen == contexts(np.sort(taken), np.arange(len(taken)))
 
 
 def test_a_row_is_given_once_when_its_context_and_lateness_have_passed():

@@ -199,11 +199,7 @@ class PowerBuffer:
         if final := track.close(before, self.context.after):
             self._seal(meter, final, self.context.after)
             if self.context.after < self._link:
-                # Readings may follow the latest final row, but the others' history is let go.
-                for row in final:
-                    previous = track.closed_row_before(row)
-                    if previous is not None and previous < row - self._link:
-                        self._seal(meter, [previous], self._link)
+                self._seal_holes(meter, track, final)
             self._give(name, track, final)
         if young and track.index:
             # The meter has moved on to this track, so the others need not wait for silence.
@@ -222,6 +218,15 @@ class PowerBuffer:
     def _seal(self, meter: PowerMeter, rows: Iterable[float], after: int) -> None:
         for row in rows:
             meter.sealed.add(int(row) - self._link, int(row) + after + 1)
+
+    def _seal_holes(self, meter: PowerMeter, track: Track, final: Iterable[float]) -> None:
+        """Readings may follow on from the latest final row, but the others' history is let go."""
+        for row in final:
+            earlier, later = track.closed_around(row)
+            if -math.inf < earlier < row - self._link:
+                self._seal(meter, [earlier], self._link)
+            if row + self._link < later < math.inf and later not in track.pending:
+                self._seal(meter, [row], self._link)
 
     def _give(self, name: str, track: Track, rows: Iterable[float]) -> None:
         self._due.setdefault(track, (name, track, set()))[2].update(rows)

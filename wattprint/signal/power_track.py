@@ -1,7 +1,7 @@
 """A stretch of one meter's live readings, with no long gap in it."""
 
 from array import array
-from bisect import bisect_left, insort
+from bisect import bisect_left, bisect_right, insort
 
 import msgspec
 import numpy as np
@@ -71,16 +71,19 @@ class Track(msgspec.Struct, array_like=True, eq=False, gc=False):
                 self._insert(interval, held, index, mains)
         return index, mains
 
-    def closed_row_before(self, row: float) -> float | None:
-        place = bisect_left(self.index, row)
-        return self.index[place - 1] if place else None
+    def closed_around(self, row: float) -> tuple[float, float]:
+        """The closed intervals just before and after this one, or infinities."""
+        before, after = bisect_left(self.index, row), bisect_right(self.index, row)
+        return (
+            self.index[before - 1] if before else -np.inf,
+            self.index[after] if after < len(self.index) else np.inf,
+        )
 
     def forget(self, history: int) -> None:
-        """Drop the means that no row after the last final one needs."""
-        final = self.closed_row_before(self.pending[0] if self.pending else np.inf)
-        if final is not None:
-            count = bisect_left(self.index, final - history)
-            del self.index[:count], self.mains[:count]
+        """Drop the means that only final rows need."""
+        first = min(min(self.open, default=np.inf), self.pending[0] if self.pending else np.inf)
+        count = bisect_left(self.index, self.closed_around(first)[0] - history)
+        del self.index[:count], self.mains[:count]
 
     def _insert(self, interval: int, held: array, index: array, mains: array) -> None:
         mean = held[1]
