@@ -55,11 +55,11 @@ def test_one_table_compares_the_methods(home, tmp_path):
 @pytest.mark.parametrize("methods", ["co FHMM", "co,fhmm", "co --method fhmm"])
 @pytest.mark.parametrize(
     ("split", "intervals"),
-    [("--split rolling b.csv", 144), ("--split houses b.csv", 288), ("--test b.csv", 144)],
+    [("--split rolling b.csv", 144), ("--split houses b.csv", 288), ("--test b.csv c.csv", 288)],
 )
 def test_methods_and_splits(tmp_path, monkeypatch, methods, split, intervals):
     monkeypatch.chdir(tmp_path)
-    for seed, name in enumerate(["a.csv", "b.csv"]):
+    for seed, name in enumerate(["a.csv", "b.csv", "c.csv"]):
         write_power(Home(seed).power(1, 600), tmp_path / name)
     command = f"evaluate a.csv {split} --method {methods} --look-ahead 10 --set n_states=2 --json"
     results = json.loads(wattprint(*command.split()).stdout)
@@ -68,6 +68,13 @@ def test_methods_and_splits(tmp_path, monkeypatch, methods, split, intervals):
         ("fhmm", 600, intervals),
         ("zeros", 0, intervals),
     ]
+
+
+def test_methods_may_come_before_the_data(home, tmp_path):
+    write_power(home.power(1, 600), data := tmp_path / "m.csv")
+    assert (
+        len(json.loads(wattprint("evaluate", "--method", "co", "ddsc", data, "--json").stdout)) == 3
+    )
 
 
 def test_a_method_that_refuses_is_left_out_of_a_comparison(home, tmp_path):

@@ -10,6 +10,7 @@ import typer
 from typer import Argument, Option
 
 import wattprint
+from wattprint.cli.lists import ListsCommand
 
 app = typer.Typer(
     add_completion=False,
@@ -180,7 +181,7 @@ def replay(
         run_replay(data or [], Kafka(brokers, topic_prefix, kafka_config), speed, options, simulate)
 
 
-@app.command()
+@app.command(cls=ListsCommand)
 def evaluate(
     data: Data,
     model: Annotated[
@@ -196,7 +197,7 @@ def evaluate(
     ] = None,
     test: Annotated[
         list[str] | None,
-        Option(metavar="DATA", help="Train on all of DATA, and score on this power. Repeatable."),
+        Option(metavar="FILE...", help="Train on all of DATA, and score on these power files."),
     ] = None,
     look_ahead: LookAhead = None,
     settings: Settings = None,
@@ -212,13 +213,12 @@ def evaluate(
     if split and test:
         raise typer.BadParameter("give --split or --test, not both")
     with _plain_errors():
-        from wattprint.cli.choice import Choice, take_methods
+        from wattprint.cli.choice import Choice
         from wattprint.cli.learn import run_evaluate
         from wattprint.data import ReadOptions
 
         options = ReadOptions(sample_rate, timezone, day_first)
-        data, methods = take_methods(data, method or [])
-        choice = Choice(methods, settings or [], look_ahead)
+        choice = Choice(method or [], settings or [], look_ahead)
         run_evaluate(data, model, choice, test or split, json, interval, options)
 
 

@@ -1,10 +1,9 @@
 """From ``--method``, ``--set`` and ``--look-ahead`` to estimators."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from wattprint.models import METHODS, Model, Zeros
+from wattprint.models import Model, Zeros
 from wattprint.models.methods import method_for, methods_of
 from wattprint.models.settings import checked_settings
 from wattprint.schemas import ModelError
@@ -22,7 +21,8 @@ class Choice:
 
     def models(self, kind: Kind) -> list[Model]:
         """Those to compare. All zeros joins a comparison of disaggregators."""
-        names = methods_of(kind) if "all" in self.methods else self.methods
+        names = ",".join(self.methods).lower().replace(",", " ").split()
+        names = methods_of(kind) if "all" in names else names
         methods = [method_for(kind, name) for name in names] or [method_for(kind)]
         if kind == "power" and len(set(methods)) > 1:
             methods.append(Zeros)
@@ -36,8 +36,9 @@ class Choice:
             if not equals:
                 raise ModelError(f"--set takes NAME=VALUE, not {text}")
             settings[name.lower().replace("-", "_")] = None if value.lower() == "none" else value
-        if "interval_s" in settings:
-            raise ModelError("the interval is set with --interval")
+        for name, option in (("interval_s", "--interval"), ("look_ahead_s", "--look-ahead")):
+            if name in settings:
+                raise ModelError(f"{name} is set with {option}")
         models = [method() for method in methods]
         known = {name for model in models for name in model.get_params()}
         if self.look_ahead_min is not None:
@@ -48,10 +49,3 @@ class Choice:
             own = {k: v for k, v in settings.items() if k in model.get_params() or k not in known}
             model.set_params(**checked_settings(type(model), own))
         return models
-
-
-def take_methods(paths: Sequence[str], methods: Sequence[str]) -> tuple[list[str], list[str]]:
-    """Sort the two out, since in ``--method co fhmm`` the parser takes fhmm for a path."""
-    more = [p for p in paths[1:] if methods and p.lower() in METHODS and not os.path.exists(p)]
-    names = [name.strip().lower() for text in (*methods, *more) for name in text.split(",")]
-    return [path for path in paths if path not in more], [name for name in names if name]

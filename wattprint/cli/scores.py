@@ -29,7 +29,7 @@ def print_scores(*results: PowerScores | IdentificationScores) -> None:
 def _print_power(scores: PowerScores) -> None:
     say(f"{scores.method} on {scores.intervals:,} intervals, {scores.split}")
     columns = {title: _column(scores, name, form) for name, (title, form) in _MEASURES.items()}
-    columns["MAE of zeros, W"] = _column(scores, "zeros_mae_w", ".1f")
+    columns["zeros' MAE"] = _column(scores, "zeros_mae_w", ".1f")
     table(
         ["appliance", *columns], zip([*scores.appliances, "mean"], *columns.values(), strict=True)
     )
@@ -52,10 +52,11 @@ def _compare(results: Sequence[PowerScores]) -> None:
 
 
 def _column(scores: PowerScores, measure: str, form: str) -> list[str]:
-    """For each appliance, and the mean of those that have a value."""
+    """For each appliance, and the mean of those that have a value. Energy errors have no mean,
+    since that of an appliance that hardly runs would swamp it."""
     values = [getattr(own, measure) for own in scores.appliances.values()]
     known = [value for value in values if value is not None]
-    values.append(np.mean(known) if known else None)
+    values.append(np.mean(known) if known and measure != "energy_error" else None)
     return ["-" if value is None else format(value, form) for value in values]
 
 
