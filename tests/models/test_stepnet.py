@@ -34,6 +34,20 @@ def test_an_appliance_that_one_house_does_not_meter_is_not_learnt_as_off():
     assert score_disaggregator(model, [second]).appliances["fridge"].f1 > 0.9
 
 
+def test_dropped_sub_meter_readings_and_a_new_standing_load_do_little_harm(home):
+    series = home.power(7)
+    train, later = series.take(slice(5 * 1440)), series.take(slice(5 * 1440, None))
+    lost = np.where(RNG(0).random((len(train.appliances), len(train.index))) < 0.05, np.nan, 0)
+    holed = {name: own + lost[k] for k, (name, own) in enumerate(train.appliances.items())}
+    whole, holed = (
+        fit_disaggregator(StepNet(), [own]) for own in (train, replace(train, appliances=holed))
+    )
+    plain = score_disaggregator(whole, [later])
+    raised = score_disaggregator(whole, [replace(later, mains=later.mains + 200)])
+    assert score_disaggregator(holed, [later]).mean_mae_w < 1.3 * plain.mean_mae_w
+    assert raised.mean_mae_w < raised.zeros_mean_mae_w / 2
+
+
 def test_chains_match_the_textbook_forward_backward():
     watts = switching([(0, 130), (0, 45, 700), (-40, 20)], rows=5000)
     mains, joined = watts.sum(axis=1) + RNG(0).normal(0, 3, 5000), np.arange(5000) > 0

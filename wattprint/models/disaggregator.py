@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from wattprint.models.base import Model
 from wattprint.models.settings import checked_settings
 from wattprint.schemas import InputError, ModelError
-from wattprint.schemas.records import DAY_S
+from wattprint.schemas.records import DAY_S, MAX_VALUE
 from wattprint.signal.context import Context
 
 # A reading this rare below zero is a glitch, not the range of a battery or of solar panels.
@@ -99,7 +99,7 @@ class Disaggregator(RegressorMixin, Model):
     def predict(
         self, mains: np.ndarray, index: np.ndarray | None = None, wanted: np.ndarray | None = None
     ) -> np.ndarray:
-        """(n, appliances) watts, NaN where mains is.
+        """(n, appliances) watts, NaN where mains is NaN or past a gigawatt.
 
         With the mask ``wanted``, only those rows are worked out and given. The rest is context.
         """
@@ -140,5 +140,5 @@ def _readings(
         raise InputError("mains and index must each have one value per reading")
     if (index[1:] <= index[:-1]).any():
         raise InputError("index must rise from each reading to the next")
-    known = np.isfinite(mains.ravel())
+    known = np.abs(mains.ravel()) <= MAX_VALUE
     return known, mains.ravel()[known], index[known]

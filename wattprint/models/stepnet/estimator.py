@@ -11,7 +11,7 @@ from wattprint.models.disaggregator import Disaggregator
 from wattprint.models.levels import find_levels
 from wattprint.models.settings import Count, Interval, Seconds, Seed, Size
 from wattprint.models.stepnet import atoms, chains, network, surroundings
-from wattprint.models.stepnet.remix import Homes, footprints, remix
+from wattprint.models.stepnet.remix import Homes, fill_short_holes, footprints, remix
 from wattprint.signal.context import Context
 
 _LEVELS = 16
@@ -133,6 +133,7 @@ class StepNet(Disaggregator):
     def _learn(self, mains: np.ndarray, watts: np.ndarray, index: np.ndarray) -> None:
         rng, sizes = np.random.default_rng(self.random_state), self.axis_sizes()
         self.levels_w_ = find_levels(watts, _LEVELS)
+        fill_short_holes(watts)
         homes, traces = Homes(mains, watts, index), footprints(mains, watts)
         after = sizes["length"] - atoms.BEFORE - 1
         self.atoms_ = atoms.learn_atoms(traces, self.n_atoms, after, rng)

@@ -14,9 +14,11 @@ _BATCH = 256
 _RATE = 4e-3
 _WARM_UP = 100
 _DECAY = 0.3
+_DROPOUT = 0.1
+_MASKS = 4096
 # The estimate is the mean of the distribution's middle: near its median, which has the least
 # absolute error, yet smooth between levels.
-_MIDDLE = 0.2
+_MIDDLE = 0.08
 
 
 @kernel
@@ -46,7 +48,8 @@ def train(
     steps: int,
     rng: np.random.Generator,
 ) -> list[np.ndarray]:
-    """Each layer's (inputs + 1, outputs) weights, the last row being its bias. By AdamW.
+    """Each layer's (inputs + 1, outputs) weights, the last row being its bias. By AdamW,
+    with dropout on the inputs.
 
     ``places`` is from :func:`places_among`. ``features`` is overwritten.
     """
@@ -66,9 +69,12 @@ def train(
         layer[:-1] = rng.normal(0, len(layer) ** -0.5, layer[:-1].shape)
     layers[-1] *= 0.1
 
+    masks = (rng.random((_MASKS + _BATCH, len(centre))) > _DROPOUT) / np.float32(1 - _DROPOUT)
     for step in range(steps):
         rows = rng.integers(len(features), size=_BATCH)
-        *inputs, scores = _activations(features.take(rows, axis=0), layers)
+        batch = features.take(rows, axis=0)
+        batch *= masks[rng.integers(_MASKS) :][:_BATCH]
+        *inputs, scores = _activations(batch, layers)
         error = _cross_entropy_slope(_unscaled_odds(scores), places[rows])
         for depth in reversed(range(len(layers))):
             np.matmul(inputs[depth].T, error, out=slopes[depth][:-1])

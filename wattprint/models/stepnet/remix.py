@@ -5,14 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from wattprint.models.stepnet.warp import means_between, wavering_times
+from wattprint.signal.runs import true_runs
 
 _KNOTS_W = np.array([30, 100, 250, 600, 1500])
 _STEP_ROWS = 3
 _MOVED = 0.4
 _BUSY, _WARPED = 0.3, 0.4
 """The shares of the swaps that favour a time when the appliance runs, and that change speed."""
-_OFFSET = 0.6
-_OFFSET_W = 40
+_OFFSETS_W, _OFFSET_SHARES = (0, 40, 300), (0.4, 0.45, 0.15)
+_SHORT_HOLE = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +21,15 @@ class Homes:
     mains: np.ndarray
     watts: np.ndarray
     index: np.ndarray
+
+
+def fill_short_holes(watts: np.ndarray) -> None:
+    """Interpolate over readings that a sub-meter dropped, or no stretch would be whole."""
+    for column in watts.T:
+        missing = np.isnan(column)
+        lengths = np.diff(true_runs(missing)).ravel()
+        rows = np.flatnonzero(missing)[np.repeat(lengths <= _SHORT_HOLE, lengths)]
+        column[rows] = np.interp(rows, np.flatnonzero(~missing), column[~missing])
 
 
 def footprints(mains: np.ndarray, watts: np.ndarray) -> np.ndarray:
@@ -59,7 +69,7 @@ def remix(
     starts = rng.integers(places, size=count)
     rows = starts[:, None] + within
     # Some get another standing load, so that exact levels are less relied on.
-    offsets = (rng.random((count, 1)) < _OFFSET) * rng.normal(0, _OFFSET_W, (count, 1))
+    offsets = rng.normal(0, rng.choice(_OFFSETS_W, (count, 1), p=_OFFSET_SHARES))
     mains = real.mains[rows] + offsets
     watts = np.empty((real.watts.shape[1], count, length), np.float32)
     for column, trace, result in zip(real.watts.T, traces.T, watts, strict=True):
