@@ -67,6 +67,15 @@ def drift(data):
     redd.row("30 W more standing load", *means)
 
 
+def short(data):
+    """Rolling validation on houses with only a few days of readings."""
+    for path in ("redd/full_rate/house_5_1s.csv.gz", "ukdale/four_days/house_1"):
+        split = splits.rolling(load_power(discover(data / path).power))
+        errors = redd.errors(redd.score_all([StepNet(), Bats(), Zeros()], split))
+        worse = np.count_nonzero(errors[0] > errors[2] + 1)
+        redd.row(path, *errors.mean(axis=1), f"{worse} of {errors.shape[1]}")
+
+
 def battery(data):
     """A real battery that follows the load: from the grid's meter, and from a meter that sees
     the home and the battery but not the solar panels."""
@@ -102,7 +111,7 @@ def rates(data):
 
 
 if __name__ == "__main__":
-    others = {"drift": drift, "battery": battery, "rates": rates}
+    others = {"drift": drift, "short": short, "battery": battery, "rates": rates}
     folder, parts = redd.arguments(__doc__, ["targets", *VARIANTS, *others])
     missed = "targets" in parts and not targets(folder)
     for part in parts:

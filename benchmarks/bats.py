@@ -59,8 +59,8 @@ def windows(data):
     error.set(xlabel="window, minutes", ylabel="mean error in validation, W", ylim=(0, None))
     convergence.set(xlabel="discriminative round", ylabel="training error, share of the first")
     convergence.set_title("House 1, as published", fontsize="medium")
-    for panel in (error, convergence):
-        panel.legend(fontsize="small", ncols=2)
+    error.legend(fontsize="small", ncols=2, loc="lower center")
+    convergence.legend(fontsize="small", loc="lower left")
     figure.savefig(PICTURE, dpi=90)
 
 

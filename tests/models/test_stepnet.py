@@ -114,7 +114,8 @@ def test_remixed_mains_is_still_the_sum_of_its_parts():
     real = Homes(watts.sum(axis=1), watts, np.arange(2000))
     homes = remix(real, watts, 50, 300, RNG(0))
     rest = (homes.mains - homes.watts.sum(axis=1)).reshape(50, 300)
-    assert np.ptp(rest, axis=1).max() < 0.01
+    assert np.ptp(rest[::2], axis=1).max() < 0.01
+    assert np.ptp(rest[1::2], axis=1).mean() > 100  # These have strange loads.
     assert np.count_nonzero(np.diff(homes.index) != 1) == 49
     assert len(np.unique(homes.watts.round())) > 50
 

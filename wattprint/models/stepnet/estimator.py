@@ -20,6 +20,8 @@ _CHAIN_LEVELS = 6
 _HISTORY_RANGE = 24, 2400
 _REMIXED_ROWS = 800_000
 _BATCH = 2048
+_DOUBT = 10
+_USE_S, _USE_W = 10_800, 30
 
 
 class StepNet(Disaggregator):
@@ -155,7 +157,18 @@ class StepNet(Disaggregator):
         # Threads slow products this small, and would make the result depend on the machine.
         with threadpool_limits(1, "blas"):
             layers = network.train(features, places, widths, steps, rng)
+        layers[-1][-1] -= np.log(self._doubts(watts, index)).ravel()
         self.first_layer_, self.second_layer_, self.last_layer_ = layers
+
+    def _doubts(self, watts: np.ndarray, index: np.ndarray) -> np.ndarray:
+        """(appliances, levels) to divide the odds by. The network has seen each real use many
+        times over, so it is too sure of an appliance that was seldom used."""
+        doubts, periods = [], index // max(_USE_S // self.interval_s, 1)
+        for column, levels in zip(watts.T, self.levels_w_, strict=True):
+            idle = np.nanmedian(column)
+            uses = len(np.unique(periods[np.abs(column - idle) > _USE_W])) + 0.5
+            doubts.append(1 + _DOUBT / uses * (np.abs(levels - idle) > _USE_W))
+        return np.array(doubts)
 
     def _estimate(self, mains: np.ndarray, index: np.ndarray, rows: np.ndarray) -> np.ndarray:
         layers = self.first_layer_, self.second_layer_, self.last_layer_

@@ -9,9 +9,10 @@ from wattprint.signal.runs import true_runs
 
 _KNOTS_W = np.array([30, 100, 250, 600, 1500])
 _STEP_ROWS = 3
-_MOVED = 0.4
-_BUSY, _WARPED = 0.3, 0.4
-"""The shares of the swaps that favour a time when the appliance runs, and that change speed."""
+_MOVED = 0.5
+_WARPED = 0.4
+"""The share of the swaps that change speed."""
+_STRANGERS_PER_ROW = 0.01
 _OFFSETS_W, _OFFSET_SHARES = (0, 40, 300), (0.4, 0.45, 0.15)
 _SHORT_HOLE = 10
 
@@ -71,16 +72,14 @@ def remix(
     # Some get another standing load, so that exact levels are less relied on.
     offsets = rng.normal(0, rng.choice(_OFFSETS_W, (count, 1), p=_OFFSET_SHARES))
     mains = real.mains[rows] + offsets
+    # Half get strange loads, or anything new would be taken for the nearest appliance.
+    mains[1::2] += _strangers(mains[1::2].size, rng).reshape(-1, length)
     watts = np.empty((real.watts.shape[1], count, length), np.float32)
     for column, trace, result in zip(real.watts.T, traces.T, watts, strict=True):
-        metered = _sums(np.isnan(column), length) == 0
+        holes = np.r_[0, np.cumsum(np.isnan(column))]
+        metered = holes[length:] == holes[:-length]
         moved, sources = metered[starts] & (rng.random(count) < _MOVED), starts.copy()
-        if moved.any():
-            use = metered * (
-                _sums(np.nan_to_num(np.abs(column - np.nanmedian(column))), length) + 1
-            )
-            odds = _BUSY * use / use.sum() + (1 - _BUSY) * metered / metered.sum()
-            sources[moved] = rng.choice(places, np.count_nonzero(moved), p=odds)
+        sources[moved] = rng.choice(np.flatnonzero(metered), np.count_nonzero(moved))
         own = sources[:, None] + within
         added, result[:] = trace[own], column[own]
         warped = moved & (rng.random(count) < _WARPED)
@@ -94,9 +93,14 @@ def remix(
     return Homes(mains.ravel(), watts.reshape(len(watts), -1).T, index.ravel())
 
 
-def _sums(values: np.ndarray, length: int) -> np.ndarray:
-    totals = np.r_[0, np.cumsum(values)]
-    return totals[length:] - totals[:-length]
+def _strangers(rows: int, rng: np.random.Generator) -> np.ndarray:
+    """Loads that the home never had, of 20 W to 3 kW, each on for 1 to 240 rows."""
+    count = round(rows * _STRANGERS_PER_ROW)
+    starts = rng.uniform(0, rows, count)
+    lengths, watts = np.exp(rng.uniform(np.log([1, 20]), np.log([240, 3000]), (count, 2))).T
+    row, late = np.divmod(np.r_[starts, starts + lengths], 1)
+    steps = np.tile(np.r_[watts, -watts], 2) * np.r_[1 - late, late]
+    return np.cumsum(np.bincount(np.r_[row, row + 1].astype(int), steps, rows))[:rows]
 
 
 def _least_absolute(inputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
