@@ -230,9 +230,10 @@ def test_a_stray_time_and_an_odd_name_do_no_harm(disaggregator, tmp_path):
     assert read(tmp_path / "out", "power")["meter"].to_pylist() == ["../../x"] * 18
 
 
-def test_data_that_does_not_suit_the_model(home, folders, tmp_path):
-    write_power(home.power(1, 900), tmp_path / "m.csv")
-    with pytest.raises(InputError, match="900 s apart, too coarse"):
+@pytest.mark.parametrize(("days", "spacing_s"), [(1, 900), (3, 14_400), (20, 86_400)])
+def test_data_that_does_not_suit_the_model(home, folders, tmp_path, days, spacing_s):
+    write_power(home.power(days, spacing_s), tmp_path / "m.csv")
+    with pytest.raises(InputError, match=f"{spacing_s} s apart, too coarse"):
         backfill(tmp_path / "m.csv", folders["power"], tmp_path / "out")
     with pytest.raises(ModelError, match=r"m\.csv holds power data, but .* is for waveform data"):
         backfill(tmp_path / "m.csv", folders["waveform"], tmp_path / "out")

@@ -122,6 +122,9 @@ def _run_power(
 ) -> list[Receipt]:
     windowing = PowerWindowing.of(model.interval_s, model.context)
     spills, unread = sort_power(dataset, windowing, options, runner, folder)
+    for spill in spills:
+        if spill.unsuited:
+            raise InputError(spill.unsuited)
     rows = sum(int(np.frombuffer(spill.counts, np.int64).sum()) for spill in spills)
     shards = plan_shards(
         spills, min(rows // (16 * runner.workers.count) + _BATCH_ROWS[0], _SHARD_ROWS)

@@ -13,6 +13,7 @@ Gridded = tuple[np.ndarray, np.ndarray]
 CLOSE_INTERVALS = 1.2
 """Readings up to this many intervals apart follow closely on each other."""
 
+_SPARSE_S, _SPARSE_SAMPLE = 7200, 10_000
 _INTERVALS_S = (60, 120, 300, 600, 900, 1800, 3600)
 
 
@@ -71,10 +72,19 @@ def too_coarse(time_ns: np.ndarray, interval_s: int) -> str | None:
     if len(spacings_s) < 10 or np.mean(spacings_s <= CLOSE_INTERVALS * interval_s) >= 0.25:
         return None
     better_s = interval_for(time_ns)
+    helps = better_s > interval_s and CLOSE_INTERVALS * better_s >= np.median(spacings_s)
     return (
         f"the readings are {np.median(spacings_s):g} s apart, too coarse for intervals of "
-        f"{interval_s} s" + (f"; train with --interval {better_s}" if better_s > interval_s else "")
+        f"{interval_s} s" + (f"; train with --interval {better_s}" if helps else "")
     )
+
+
+def too_sparse(time_ns: np.ndarray, interval_s: int) -> str | None:
+    """As :func:`too_coarse`, but only for readings so far apart that a day has too few to judge."""
+    spacings_s = _spacings_s(time_ns[:_SPARSE_SAMPLE])
+    if len(spacings_s) and np.median(spacings_s) > _SPARSE_S:
+        return too_coarse(time_ns, interval_s)
+    return None
 
 
 def _spacings_s(time_ns: np.ndarray) -> np.ndarray:

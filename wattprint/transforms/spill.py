@@ -22,7 +22,7 @@ from wattprint.data.power import ReadingBlock, read_power_file
 from wattprint.data.sources import MAINS, PowerFile
 from wattprint.schemas import InputError, PowerReadings, Reject
 from wattprint.schemas.records import DAY_NS, SECOND_NS
-from wattprint.signal.grid import add_channels, to_grid, too_coarse
+from wattprint.signal.grid import add_channels, to_grid, too_coarse, too_sparse
 from wattprint.signal.runs import group_rows
 from wattprint.signal.windows import PowerWindowing
 from wattprint.transforms.base import Transform, count, split_rejects, tagged
@@ -41,6 +41,8 @@ class Spill(msgspec.Struct, frozen=True, tag=True):
     keys: bytes = b""
     counts: bytes = b""
     error: str | None = None
+    unsuited: str | None = None
+    """Why a model cannot take an input that was read."""
 
 
 @dataclass(frozen=True)
@@ -147,6 +149,8 @@ class _SpillFn(beam.DoFn):
                     yield tagged(item)
                     continue
                 count("readings", len(item.time_ns))
+                if problem := too_sparse(item.time_ns, self.windowing.interval_s):
+                    yield Spill(file.path, unsuited=f"{file.path}: {problem}")
                 self.tables.append(self._keyed(item, file))
                 self.held += len(self.tables[-1])
                 if self.held >= SPILL_ROWS:
