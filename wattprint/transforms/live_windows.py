@@ -117,7 +117,8 @@ class _BufferFn(beam.DoFn):
         tick: Any = TICK_TIMER,
         end: Any = END_TIMER,
     ) -> Iterator[Any]:
-        end.set(beam.window.GlobalWindow().max_timestamp())
+        # Before the end of time, when the files are closed, so that the last rows get there first.
+        end.set(beam.window.GlobalWindow().max_timestamp() - 60)
         yield from self._apply(keyed[1], head, snapshot, log, tick)
 
     @userstate.on_timer(TICK)
