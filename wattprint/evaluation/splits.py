@@ -1,5 +1,6 @@
 """Dividing meters' readings into those to train on and those to score."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -31,10 +32,11 @@ def rolling(meters: Meters) -> Split:
 def across_houses(meters: Meters) -> Split:
     """Each meter is scored by a model of the others, on the appliances that they share."""
     folds: list[tuple[Meters, Meters]] = []
-    for series in meters:
-        others = [other for other in meters if other is not series]
-        if set(metered([series])) & set(metered(others)):
-            folds.append((others, [series]))
+    names = [metered([series]) for series in meters]
+    houses = Counter(name for own in names for name in own)
+    for series, own in zip(meters, names, strict=True):
+        if any(houses[name] > 1 for name in own):
+            folds.append(([other for other in meters if other is not series], [series]))
     if not folds:
         raise InputError("a split across houses needs two meters that have an appliance in common")
     return Split("one house left out at a time", folds)

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from wattprint.signal.runs import consecutive_runs
+
 
 class Context(NamedTuple):
     """All in intervals."""
@@ -21,10 +23,9 @@ class Context(NamedTuple):
         The starts move only every ``back_every`` intervals and the stops every ``ahead_every``,
         always within the context, so that neighbours can share their work.
         """
-        steps = np.diff(index)
-        breaks = np.r_[0, np.flatnonzero(steps > self.bridge) + 1, len(index)]
-        run, own = np.searchsorted(breaks, rows, "right"), index[rows]
+        starts, stops = consecutive_runs(index, self.bridge).T
+        run, own = np.searchsorted(stops, rows, "right"), index[rows]
         first, last = own - self.before, own - own % ahead_every + self.after
         low = np.searchsorted(index, first + -first % back_every)
         high = np.searchsorted(index, last, "right")
-        return np.maximum(low, breaks[run - 1]), np.minimum(high, breaks[run])
+        return np.maximum(low, starts[run]), np.minimum(high, stops[run])

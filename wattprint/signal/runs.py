@@ -3,11 +3,13 @@
 import numpy as np
 
 
-def consecutive_runs(index: np.ndarray) -> np.ndarray:
-    """(runs, 2): the start and stop positions of each stretch where ``index`` rises by one."""
+def consecutive_runs(index: np.ndarray, bridge: int = 1) -> np.ndarray:
+    """(runs, 2): the start and stop positions of each stretch where ``index`` rises by one,
+    or by up to ``bridge``."""
     if not len(index):
         return np.empty((0, 2), np.int64)
-    breaks = np.flatnonzero(np.diff(index) != 1) + 1
+    steps = np.diff(index)
+    breaks = np.flatnonzero((steps < 1) | (steps > bridge)) + 1
     return np.column_stack([np.append(0, breaks), np.append(breaks, len(index))])
 
 
