@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from tests.helpers import heaters
 from wattprint.schemas import Waveform
-from wattprint.signal.cycles import POINTS, find_cycles, mean_cycle
+from wattprint.signal.cycles import POINTS, find_cycles, resample_cycles
 
 
 @given(
@@ -57,10 +57,18 @@ def test_no_cycle_spans_a_missing_sample(channel):
     assert cycles.watts == pytest.approx(np.full(198, 100), rel=1e-3)
 
 
+@pytest.mark.parametrize("rate", [2000, 30_000])
+def test_reactive_power_of_a_lagging_load(rate):
+    phase = 2 * np.pi * 49.7 * np.arange(rate) / rate
+    voltage, current = 230 * np.sqrt(2) * np.sin(phase), np.sqrt(2) * np.sin(phase - 0.6)
+    cycles = find_cycles(Waveform("meter", rate, voltage + 9, current + 1))
+    assert cycles.var == pytest.approx(230 * np.sin(0.6), rel=0.01)
+
+
 @pytest.mark.parametrize("rate", [2000, 250_000])
-def test_mean_cycle_is_the_same_at_any_rate(rate):
+def test_resampled_cycles_are_the_same_at_any_rate(rate):
     waveform = heaters([(0, 230)], 0.5, rate)
     cycles = find_cycles(waveform)
     sine = np.sqrt(2) * np.sin(2 * np.pi * np.arange(POINTS) / POINTS)
-    cycle = mean_cycle(waveform, cycles.start[4:16], cycles.stop[4:16])
+    cycle = resample_cycles(waveform, cycles[4:16]).mean(axis=1)
     assert cycle / [[230], [1]] == pytest.approx(np.array([sine, sine]), abs=0.01)

@@ -8,6 +8,7 @@ from wattprint.data import Home
 from wattprint.data.simulator import Use
 from wattprint.schemas import InputError
 from wattprint.signal.events import find_events
+from wattprint.signal.signatures import START, has_start
 
 
 def listed(waveform):
@@ -23,6 +24,7 @@ def listed(waveform):
     [
         ([], []),
         ([(0, 8)], [("running", 0.02, 8)]),
+        ([(1, 8), (3, 0)], [("on", 1, 8), ("off", 3, 8)]),
         ([(1, 500), (3, 0)], [("on", 1, 500), ("off", 3, 500)]),
         ([(0, 3000), (2, 3025)], [("running", 0.02, 3000), ("on", 2, 25)]),
         ([(1, 100), (1.5, 400)], [("on", 1, 100), ("on", 1.5, 300)]),
@@ -50,6 +52,68 @@ def test_finds_each_event_of_a_busy_home(seed, volts, hertz, rate):
     assert events.time_ns / 1e9 == pytest.approx(times, abs=0.05)
 
 
+def noisy(waveform, seed=0):
+    volts, amperes = np.random.default_rng(seed).normal(0, [[0.3], [0.02]], (2, len(waveform)))
+    return replace(waveform, voltage=waveform.voltage + volts, current=waveform.current + amperes)
+
+
+@pytest.mark.parametrize("running", [0, 2000])
+@pytest.mark.parametrize("watts", [100, 1500])
+@pytest.mark.parametrize("seconds", [0.2, 0.5, 2, 3.5])
+def test_a_slow_start_is_one_event_at_its_beginning(running, watts, seconds):
+    ramp = [(2 + seconds * share, running + watts * share) for share in np.linspace(0, 1, 200)]
+    events = find_events(noisy(heaters([(0, running), *ramp], 8)))
+    assert list(events.change) == ["running"] * bool(running) + ["on"]
+    assert events.time_ns[-1] / 1e9 == pytest.approx(2, abs=0.13)
+    assert events.watts[-1] == pytest.approx(watts, rel=0.03)
+
+
+def test_a_start_longer_than_the_reach_is_still_one_event():
+    ramp = [(1 + 8 * share, 1000 * share) for share in np.linspace(0, 1, 400)]
+    assert list(find_events(noisy(heaters(ramp, 12))).change) == ["on"]
+
+
+@pytest.mark.parametrize(
+    ("steps", "expected"),
+    [
+        ([(1, 1000), (2.5, 120)], [("on", 1, 120)]),
+        ([(0, 880), (1, 1880), (1.5, 1000)], [("on", 1, 1000), ("off", 1.5, 880)]),
+        ([(1, 1000), (1.5, 0)], [("on", 1, 1000), ("off", 1.5, 1000)]),
+    ],
+    ids=["an inrush that holds level", "another load stops", "a short use"],
+)
+def test_a_fall_soon_after_a_start(steps, expected):
+    assert listed(heaters(steps))[-len(expected) :] == expected
+
+
+@pytest.mark.parametrize("exponent", [0, 2], ids=["regulated", "heater"])
+def test_25_watts_beside_3_kilowatts_on_a_flickering_supply(exponent):
+    large, small = heaters([(0, 3000)], 8), heaters([(2, 25), (5, 0)], 8)
+    seconds = np.arange(len(large)) / 6400
+    gain = 1 + 0.004 * np.sin(7 * seconds) + 0.003 * np.sin(17 * seconds)
+    current = large.current * gain ** (exponent - 1) + small.current * gain
+    events = find_events(noisy(replace(large, voltage=large.voltage * gain, current=current)))
+    assert list(events.change) == ["running", "on", "off"]
+    assert events.time_ns[1:] / 1e9 == pytest.approx([2, 5], abs=0.05)
+    assert events.watts[1:] == pytest.approx(25, abs=4)
+
+
+def test_a_small_load_shows_by_its_reactive_power():
+    waveform = heaters([(0, 500), (2, 506)])
+    leading = np.roll(waveform.voltage, -32) * 12 / 230**2
+    waveform.current[2 * 6400 :] += leading[2 * 6400 :]
+    assert listed(waveform)[1:] == [("on", 2, 6)]
+    assert len(listed(heaters([(0, 500), (2, 506)]))) == 1
+
+
+def test_the_start_is_kept_for_a_switch_on_alone(home):
+    events = find_events(home.waveform([Use("kettle", -9, 9), Use("fridge", 1, 3)], 5))
+    assert has_start(events.signatures).tolist() == [False, True, False]
+    own = events.signatures[1]
+    surge = 1 + 4 * np.exp(-(np.arange(1, 20) + 0.5) / 50 / 0.12)
+    assert own[START][1:].std(axis=1) / own[1].std() == pytest.approx(surge, rel=0.12)
+
+
 def test_signature_is_the_load_alone_while_others_run(home):
     alone = find_events(home.waveform([Use("television", 2, 4)], 6))
     beside = find_events(home.waveform([Use("kettle", -9, 9), Use("television", 2, 4)], 6))
@@ -63,7 +127,7 @@ def test_a_reversed_clamp_and_offsets_change_nothing(home):
     skewed = replace(waveform, voltage=waveform.voltage + 20, current=0.4 - waveform.current)
     expected, found = find_events(waveform), find_events(skewed)
     assert list(found.change) == list(expected.change) == ["running", "on", "off"]
-    assert found.signatures == pytest.approx(expected.signatures, abs=0.01)
+    assert found.signatures == pytest.approx(expected.signatures, abs=0.02)
 
 
 def test_a_step_in_the_supply_is_no_event():

@@ -6,7 +6,8 @@ from scipy import ndimage
 
 from tests.references import vi_image
 from wattprint.signal.gabor import BANDWIDTH, gabor_features
-from wattprint.signal.images import encode_trajectories
+from wattprint.signal.images import encode_multi_cycle, encode_trajectories
+from wattprint.signal.signatures import START, STEADY, without_start
 
 
 @given(
@@ -24,6 +25,22 @@ def test_image_matches_the_reference_and_has_no_holes(seed, points, size, ampere
     image = encode_trajectories(np.stack([cycle[:, ::-1], cycle]), size, full_scale_va)[1]
     assert image == pytest.approx(vi_image(*cycle, size, full_scale_va), abs=2e-5)
     assert ndimage.label(image.any(axis=0), np.ones((3, 3)))[1] == 1
+
+
+def test_without_interpolation_only_the_samples_show():
+    square = np.array([[[0, 9, 9, 0], [0, 0, 9, 9]]])
+    assert encode_trajectories(square, interpolate=False).any(axis=1).sum() == 4
+    assert encode_trajectories(square).any(axis=1).sum() == 4 * 31
+
+
+def test_each_channel_of_the_multi_cycle_image_shows_its_own_cycles(signatures):
+    own = signatures.cycles[0]
+    started, stopped = encode_multi_cycle(np.stack([own, without_start(own[None])[0]]), 128, 3e3)
+    voltage = np.tile(own[0], 20)
+    start, steady = (vi_image(voltage, own[rows].ravel(), 128, 3e3) for rows in (START, STEADY))
+    red = vi_image(*own[:2], 128)[0]
+    assert started == pytest.approx(np.stack([red, start[1], steady[2]]), abs=1e-4)
+    assert stopped == pytest.approx(np.stack([red, steady[1], steady[2]]), abs=1e-4)
 
 
 def test_flat_and_bad_cycles():

@@ -22,6 +22,8 @@ MAX_SAMPLE_RATE = 1_000_000
 
 OTHER = "other"
 """The name under which power that belongs to no listed appliance is reported."""
+UNKNOWN = "unknown"
+"""The name for an event that is like no appliance that the model was taught."""
 
 Kind = Literal["power", "waveform"]
 
@@ -172,7 +174,7 @@ class Events:
     watts: np.ndarray
     """The power of the load that switched. It is positive for ``off`` too."""
     signatures: np.ndarray
-    """(events, 2, points): one cycle of the voltage, and of that load's current."""
+    """Cycles of the voltage and of that load's current; see ``wattprint.signal.signatures``."""
     images: np.ndarray | None = None
     features: np.ndarray | None = None
     appliance: np.ndarray | None = None

@@ -7,7 +7,6 @@ stream find the same cycles.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.ndimage import uniform_filter1d
 
 from wattprint.schemas import Waveform
 from wattprint.signal.compiled import kernel
@@ -31,6 +30,8 @@ class Cycles:
     start: np.ndarray
     stop: np.ndarray
     watts: np.ndarray
+    var: np.ndarray
+    """From the area of the V-I loop, so zero for a heater on any supply. Motors are positive."""
     volts: np.ndarray
     """RMS, without the offset."""
     sample_rate: float
@@ -38,9 +39,10 @@ class Cycles:
     def __len__(self) -> int:
         return len(self.start)
 
-    def __getitem__(self, rows: np.ndarray) -> "Cycles":
-        columns = self.start[rows], self.stop[rows], self.watts[rows], self.volts[rows]
-        return Cycles(*columns, self.sample_rate)
+    def __getitem__(self, rows: np.ndarray | slice) -> "Cycles":
+        columns = self.start, self.stop, self.watts, self.var, self.volts
+        start, stop, watts, var, volts = (column[rows] for column in columns)
+        return Cycles(start, stop, watts, var, volts, self.sample_rate)
 
     @property
     def frequency_hz(self) -> float:
@@ -67,23 +69,36 @@ def find_cycles(waveform: Waveform) -> Cycles:
                 break
         edges.append(np.column_stack([crossings[:-1], crossings[1:]]))
     starts, stops = np.concatenate(edges).T.copy()
-    watts, volts, smoothness = _measure(voltage, current, starts, stops)
+    watts, var, volts, smoothness = _measure(voltage, current, starts, stops)
     hertz = rate / (stops - starts)
     good = (hertz > MIN_HZ) & (hertz < MAX_HZ) & (smoothness > 0.6) & np.isfinite(watts)
-    return Cycles(starts, stops, watts, volts, rate)[good]
+    return Cycles(starts, stops, watts, var, volts, rate)[good]
 
 
-def mean_cycle(waveform: Waveform, start: np.ndarray, stop: np.ndarray) -> np.ndarray:
-    """(2, POINTS): voltage and current, averaged over the given cycles, without their offsets."""
-    positions = start[:, None] + (stop - start)[:, None] * (np.arange(POINTS) / POINTS)
-    width = int((stop[0] - start[0]) / POINTS) | 1
-    low, high = max(int(start[0]) - width, 0), int(stop[-1]) + width + 1
-    samples = np.stack([waveform.voltage[low:high], waveform.current[low:high]], dtype=np.float64)
-    samples[~np.isfinite(samples)] = 0
-    samples = uniform_filter1d(samples, width, mode="nearest")
-    grid = np.arange(low, low + samples.shape[1])
-    cycle = np.array([np.interp(positions, grid, channel).mean(axis=0) for channel in samples])
-    return cycle - cycle.mean(axis=1, keepdims=True)
+def resample_cycles(waveform: Waveform, cycles: Cycles) -> np.ndarray:
+    """(2, cycles, POINTS): voltage and current, with their offsets."""
+    points = np.empty((2, len(cycles), POINTS))
+    _resample(waveform.voltage, cycles.start, cycles.stop, points[0])
+    _resample(waveform.current, cycles.start, cycles.stop, points[1])
+    return points
+
+
+@kernel
+def _resample(
+    samples: np.ndarray, starts: np.ndarray, stops: np.ndarray, points: np.ndarray
+) -> None:
+    """Interpolates between means over a point's worth of samples, which keep noise out."""
+    for cycle in range(len(starts)):
+        step = (stops[cycle] - starts[cycle]) / POINTS
+        half = int(step + 0.1) // 2
+        for point in range(POINTS):
+            position = starts[cycle] + point * step
+            low, share, total = int(position) - half, position - int(position), 0.0
+            for k in range(2 * half + 2):
+                value = samples[min(max(low + k, 0), len(samples) - 1)]
+                weight = 1 - share if k == 0 else share if k == 2 * half + 1 else 1.0
+                total += weight * value if np.isfinite(value) else 0.0
+            points[cycle, point] = total / (2 * half + 1)
 
 
 @kernel
@@ -130,9 +145,10 @@ def _crossings(voltage: np.ndarray, step: int, search_rate: float, sign: float) 
 @kernel
 def _measure(
     voltage: np.ndarray, current: np.ndarray, starts: np.ndarray, stops: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each cycle's power, RMS voltage, and likeness to mains (0.9 for a sine, 0 for noise)."""
-    watts, volts, smoothness = np.empty(len(starts)), np.empty(len(starts)), np.empty(len(starts))
+) -> np.ndarray:
+    """Each cycle's watts, var, RMS voltage, and likeness to mains (0.9 for a sine, 0 for noise)."""
+    measures = np.empty((4, len(starts)))
+    watts, var, volts, smoothness = measures[0], measures[1], measures[2], measures[3]
     for cycle in range(len(starts)):
         first, last = int(starts[cycle]) + 1, int(stops[cycle]) + 1
         cycle_voltage, cycle_current = voltage[first:last], current[first:last]
@@ -144,6 +160,12 @@ def _measure(
             sum_i += i
             sum_vi += v * i
             sum_vv += v * v
+        area = cycle_voltage[-1] * cycle_current[0] - cycle_current[-1] * cycle_voltage[0] + 0.0
+        next_voltage, next_current = cycle_voltage[1:], cycle_current[1:]
+        for sample in range(count - 1):
+            v, i = np.float64(cycle_voltage[sample]), np.float64(cycle_current[sample])
+            area += v * next_current[sample] - i * next_voltage[sample]
+        var[cycle] = area / (4 * np.pi)
         for sample in range(count // 2):
             first_half += cycle_voltage[sample]
         # The voltage is zero at both ends, so whole samples over the exact period lose nothing.
@@ -151,4 +173,4 @@ def _measure(
         watts[cycle] = (sum_vi - sum_v * sum_i / count) / period
         volts[cycle] = np.sqrt(max(sum_vv - sum_v * sum_v / count, 0.0) / period)
         smoothness[cycle] = abs(first_half / (count // 2) - sum_v / count) / volts[cycle]
-    return watts, volts, smoothness
+    return measures

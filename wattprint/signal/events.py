@@ -1,41 +1,28 @@
-"""Switching events: steps in power between two steady states.
+"""Switching events in a window of waveforms.
 
-A state is a stretch of cycles whose power holds still. An event belongs to the window in which
-the state before it starts, and depends on nothing beyond that window's margins. So every event is
-found once, wherever the windows are cut.
+An event belongs to the window in which its onset lies, and depends on nothing beyond that
+window's margins. So every event is found once, wherever the windows are cut.
 """
 
 from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
-from scipy.ndimage import minimum_filter1d
 
 from wattprint.schemas import Events, InputError, Reject, Span, Waveform
 from wattprint.schemas.records import SECOND_NS, sample_at, time_of_sample
-from wattprint.signal.cycles import POINTS, Cycles, find_cycles, mean_cycle
+from wattprint.signal.cycles import POINTS, Cycles, find_cycles, resample_cycles
+from wattprint.signal.load_track import LoadTrack, State
+from wattprint.signal.signatures import CURRENT, CYCLES, ROWS, VOLTAGE, signature
+from wattprint.signal.steps import MIN_STEP_W, Step, StepFinder
 
-MIN_STEP_W = 15.0
-"""The smallest step that counts as an event."""
-IDLE_W = 3.0
-"""Below this, nothing is running."""
 MIN_VOLTS, MAX_VOLTS = 40.0, 1000.0
+MARGIN_BEFORE_S, MARGIN_AFTER_S = 4, 6
 
-TILE_S = 2
-"""Each tile of event time holds at least one state, which bounds how far an event reaches."""
-MARGIN_BEFORE_S, MARGIN_AFTER_S = 2, 3
-
-# Six cycles average out loads that fire on every second or third cycle.
-_BLOCK = 6
-_STATE = 3 * _BLOCK
-_SIGNATURE = 2 * _BLOCK
-_STEADY_W = 3.0
-_CALM_SHARE = 0.03
 _GAP_S = 0.5
 
-_Found = tuple[int, str, float, np.ndarray]
-"""The event's cycle, change, watts and signature."""
+_Found = tuple[float, str, float, np.ndarray]
+"""The event's sample, change, watts and signature."""
 
 
 def find_events(window: Waveform, min_step_w: float = MIN_STEP_W) -> Events:
@@ -48,25 +35,22 @@ def find_events(window: Waveform, min_step_w: float = MIN_STEP_W) -> Events:
     rate, first_sample = window.sample_rate, window.first_sample
     cycles = _live_cycles(find_cycles(window))
 
-    tile_ns = TILE_S * SECOND_NS
-    tiles = ((window.start_ns % tile_ns) / SECOND_NS + cycles.start / rate) // TILE_S
     gaps = np.flatnonzero(cycles.start[1:] - cycles.stop[:-1] > _GAP_S * rate) + 1
-    low, high = (sample_at(time_ns, rate) - first_sample for time_ns in span)
+    # Off the samples, where a clean signal's cycles start and rounding would decide.
+    low, high = (sample_at(time_ns, rate) - first_sample - 0.4137 for time_ns in span)
     found = [
         event
         for first, stop in pairwise([0, *gaps.tolist(), len(cycles)])
-        for event in _Stretch(window, cycles, tiles, slice(first, stop), min_step_w).events(
-            low, high
-        )
+        for event in _events(window, _filled(cycles[first:stop]), low, high, min_step_w)
     ]
-    times = [time_of_sample(first_sample + round(cycles.start[e[0]]), rate) for e in found]
+    times = [time_of_sample(first_sample + round(event[0]), rate) for event in found]
     return Events(
         window.meter,
         searched,
         time_ns=np.array(times, np.int64),
         change=np.array([event[1] for event in found], str),
         watts=np.array([event[2] for event in found], np.float64),
-        signatures=np.array([event[3] for event in found], np.float32).reshape(-1, 2, POINTS),
+        signatures=np.array([event[3] for event in found], np.float32).reshape(-1, ROWS, POINTS),
     )
 
 
@@ -95,134 +79,51 @@ def _live_cycles(cycles: Cycles) -> Cycles:
     return live
 
 
-class _Stretch:
-    """Cycles with no long gap among them. States are slices of these cycles."""
-
-    def __init__(
-        self, window: Waveform, cycles: Cycles, tiles: np.ndarray, rows: slice, min_step_w: float
-    ) -> None:
-        self.window, self.first, self.min_step_w = window, rows.start, min_step_w
-        self.start, self.stop, self.tiles = cycles.start[rows], cycles.stop[rows], tiles[rows]
-        self.watts, self.volts = cycles.watts[rows], cycles.volts[rows]
-
-    def events(self, low: int, high: int) -> Iterator[_Found]:
-        """Those whose state before starts between two samples."""
-        owned = (low <= self.start) & (self.start < high)
-        if not owned[0] and np.ptp(self.watts) < self.min_step_w:
-            return
-        states = self._states()
-        if owned[0]:
-            yield from self._running(states[0], states[1])
-        for before, after in zip(states[::2], states[1::2], strict=True):
-            if owned[before.start]:
-                yield from self._step(before, after)
-
-    def _running(self, opening: slice, first: slice) -> Iterator[_Found]:
-        switches = any(self._step(opening, first))
-        initial = opening if switches else first
-        level = self.watts[initial].mean()
-        # A cycle or two before a switch-on may hold the start of it, and prove no other load.
-        if abs(level) >= IDLE_W and (initial.stop >= _BLOCK or not switches):
-            signature = self._cycle(initial)
-            signature[1] *= np.sign(level)
-            yield self.first, "running", abs(level), signature
-
-    def _states(self) -> list[slice]:
-        """The states on either side of each unsteady passage, in pairs. The first opens the
-        stretch, and the last closes it."""
-        count = len(self.watts)
-        starts = _steady_starts(self.watts, self.tiles).tolist()
-        # Of each steady stretch, take the cycles furthest from the passage.
-        inner = []
-        for k in np.flatnonzero(np.diff(starts) > 1):
-            inner.append(slice(starts[k], starts[k] + _SIGNATURE))
-            inner.append(slice(starts[k + 1] + _BLOCK, starts[k + 1] + _STATE))
-        head, tail = _short_state(self.watts), _short_state(self.watts[::-1])
-        if not starts:
-            if head and tail and head + tail <= count:
-                return [slice(0, head), slice(count - tail, count)]
-            return [slice(0, count)] * 2
-        first = slice(starts[0] + _BLOCK, starts[0] + _STATE)
-        last = slice(starts[-1], starts[-1] + _SIGNATURE)
-        opening = slice(0, head) if head and starts[0] > 0 else first
-        closing = slice(count - tail, count) if tail and starts[-1] + _STATE < count else last
-        return [opening, first, *inner, last, closing]
-
-    def _step(self, before: slice, after: slice) -> Iterator[_Found]:
-        old, new = self.watts[before].mean(), self.watts[after].mean()
-        # What already runs follows the supply: a heater's power goes with the voltage squared.
-        sag = abs(self.volts[after].mean() / self.volts[before].mean() - 1)
-        wander = max(_wander(self.watts[before]), _wander(self.watts[after]))
-        if abs(new - old) < max(self.min_step_w, 3 * wander) + 2 * sag * min(abs(old), abs(new)):
-            return
-        # A meter draws power, so negative power means a reversed clamp.
-        polarity = np.sign(old + new)
-        switched_on = polarity * (new - old) > 0
-        was, now = self._cycle(before), self._cycle(after)
-        voltage = now[0] if switched_on else was[0]
-        signature = np.stack([voltage, np.sign(new - old) * (now[1] - was[1])])
-        onset = _onset(self.watts[before.start : after.stop], before.stop - before.start, new - old)
-        change = "on" if switched_on else "off"
-        yield self.first + before.start + onset, change, abs(new - old), signature
-
-    def _cycle(self, state: slice) -> np.ndarray:
-        return mean_cycle(self.window, self.start[state], self.stop[state])
+def _filled(cycles: Cycles) -> Cycles:
+    """Repeats the cycle before each short gap, so that a number of cycles is a length of time."""
+    periods = np.diff(cycles.start, append=cycles.stop[-1]) / (cycles.stop - cycles.start)
+    return cycles[np.repeat(np.arange(len(cycles)), np.maximum(periods.round().astype(int), 1))]
 
 
-def _steady_starts(watts: np.ndarray, tiles: np.ndarray) -> np.ndarray:
-    """The cycles at which a steady stretch starts. A tile with none takes its calmest."""
-    if len(watts) < _STATE:
-        return np.empty(0, np.int64)
-    count = len(watts) - _STATE + 1
-    means = np.convolve(watts, np.full(_BLOCK, 1 / _BLOCK), "valid")
-    blocks = np.stack([means[k : k + count] for k in range(0, _STATE, _BLOCK)])
-    spread = np.ptp(blocks, axis=0)
-    steady = spread <= _STEADY_W
-    doubtful = np.flatnonzero(~steady)
-    if len(doubtful):
-        changes = sliding_window_view(np.abs(watts[2:] - watts[:-2]), _STATE - 2)[doubtful]
-        steady[doubtful] = spread[doubtful] <= 1.5 * np.median(changes, axis=1)
-    # A load that keeps wandering is never steady, so the calmest stretch nearby has to do.
-    calmest = spread == minimum_filter1d(spread, 2 * _STATE + 1, mode="nearest")
-    steady |= calmest & (spread <= _CALM_SHARE * np.abs(blocks[1]))
-
-    # The tiles at the ends may be slivers, so the ends are judged by their own length.
-    everywhere, tiles = np.arange(count), tiles[:count]
-    restless = [everywhere[tiles == tile] for tile in np.setdiff1d(tiles, tiles[steady])]
-    restless = [rows for rows in restless if rows[0] > 0 and rows[-1] < count - 1]
-    if not steady[: 2 * _STATE].any() and not _short_state(watts):
-        restless.append(everywhere[:_STATE])
-    if not steady[-2 * _STATE :].any():
-        restless.append(everywhere[-_STATE:])
-    for rows in restless:
-        steady[rows[spread[rows].argmin()]] = True
-    return np.flatnonzero(steady)
+def _events(
+    window: Waveform, cycles: Cycles, low: float, high: float, min_step_w: float
+) -> Iterator[_Found]:
+    """Those with an onset between two samples, in cycles with no long gap among them."""
+    first, stop = np.searchsorted(cycles.start, [low, high]).tolist()
+    if first == stop:
+        return
+    track = LoadTrack(np.array([cycles.watts, cycles.var]), cycles.volts)
+    finder = StepFinder(track, cycles.start / cycles.sample_rate, min_step_w)
+    if first == 0 and (step := finder.opening()):
+        voltage, current = _levelled(window, cycles, step.after)
+        found = signature(voltage.mean(axis=0), np.sign(step.watts) * current, current[:0])
+        yield cycles.start[0], "running", abs(step.watts), found
+    for step in finder.steps(first, stop):
+        yield _switching(window, cycles, track, step)
 
 
-def _short_state(watts: np.ndarray) -> int:
-    """How many of the first cycles make a state, where a recording leaves no room for a whole
-    one. A single cycle with next to no load will do; a running load needs a block."""
-    watts = watts[:_SIGNATURE]
-    for floor in (IDLE_W, MIN_STEP_W):
-        if abs(watts[0]) < floor:
-            return int(np.cumprod(np.abs(watts) < floor).sum())
-    alike = np.abs(watts - np.resize(watts[:2], len(watts))) <= _STEADY_W + 0.01 * abs(watts[0])
-    count = int(np.cumprod(alike).sum()) // 2 * 2
-    return count if count >= _BLOCK else 0
+def _switching(window: Waveform, cycles: Cycles, track: LoadTrack, step: Step) -> _Found:
+    assert step.before
+    # A meter draws power, so negative power means a reversed clamp.
+    polarity = np.sign(track.watts(step.before) + track.watts(step.after))
+    switched_on = polarity * step.watts > 0
+    loaded, bare = (step.after, step.before) if switched_on else (step.before, step.after)
+    bare_voltage, bare_current = _levelled(window, cycles, bare).mean(axis=1)
+    exponent = np.median(track.exponent[step.before.start : step.after.stop])
+    siemens = (exponent - 1) * track.watts(bare) / bare_voltage.var()
+
+    def own(voltage: np.ndarray, current: np.ndarray) -> np.ndarray:
+        """Less the other loads' current, which has followed the supply."""
+        return polarity * (current - bare_current - siemens * (voltage - bare_voltage))
+
+    steady = _levelled(window, cycles, loaded)
+    starting = cycles[step.cycle : min(step.cycle + CYCLES * switched_on, step.until)]
+    found = signature(steady[0].mean(axis=0), own(*steady), own(*resample_cycles(window, starting)))
+    watts = abs(float(found[VOLTAGE].astype(np.float64) @ found[CURRENT])) / POINTS
+    return cycles.start[step.cycle], "on" if switched_on else "off", watts, found
 
 
-def _wander(watts: np.ndarray) -> float:
-    """How far the power moves within a state, apart from alternating between cycles."""
-    return float(np.std(watts[1:] + watts[:-1]) / 2) if len(watts) > 2 else 0.0
-
-
-def _onset(watts: np.ndarray, known: int, step: float) -> int:
-    """The first cycle after the ``known`` ones that jumps by a tenth of the step, and from which
-    the power does not fall back. For a slow start, the first that has crept that far."""
-    threshold = max(0.1 * abs(step), min(6 * _wander(watts[:known]), 0.6 * abs(step)))
-    later = np.arange(known, len(watts))
-    progress = np.sign(step) * (watts[known:] - watts[:known].mean())
-    pairs = np.append((progress[1:] + progress[:-1]) / 2, np.inf)
-    lasting = np.minimum.accumulate(pairs[::-1])[::-1] > threshold / 2
-    jumps = lasting & (np.abs(watts[later] - watts[np.maximum(later - 2, 0)]) > threshold)
-    return known + int(np.argmax(jumps if jumps.any() else lasting & (progress > threshold)))
+def _levelled(window: Waveform, cycles: Cycles, state: State) -> np.ndarray:
+    """(2, cycles, POINTS): the state's cycles, moved so that their mean is its level."""
+    points = resample_cycles(window, cycles[state.rows])
+    return points + (state.weights @ points - points.mean(axis=1))[:, None]

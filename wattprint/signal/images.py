@@ -9,10 +9,11 @@ import math
 import numpy as np
 
 from wattprint.signal.compiled import kernel
+from wattprint.signal.signatures import CURRENT, CYCLES, START, STEADY, VOLTAGE, has_start
 
 
 def encode_trajectories(
-    cycles: np.ndarray, size: int = 32, full_scale_va: float | None = None
+    cycles: np.ndarray, size: int = 32, full_scale_va: float | None = None, interpolate: bool = True
 ) -> np.ndarray:
     """Draw each cycle's closed path through the voltage-current plane, with no holes.
 
@@ -24,6 +25,8 @@ def encode_trajectories(
         Rows (current, lowest first) and columns (voltage) of the image.
     full_scale_va : float, optional
         If given, green shows instantaneous power on this scale instead of voltage.
+    interpolate : bool
+        Whether to join the points, or leave holes between them.
 
     Returns
     -------
@@ -38,12 +41,36 @@ def encode_trajectories(
     if not np.isfinite(cycles).all():
         raise ValueError("cycles must not contain NaN or infinity")
     images = np.zeros((len(cycles), 3, size * size), np.float32)
-    _draw(cycles, size, float(full_scale_va or 0), images)
+    _draw(cycles, size, float(full_scale_va or 0), interpolate, images)
     return images.reshape(-1, 3, size, size)
 
 
+def encode_multi_cycle(signatures: np.ndarray, size: int, full_scale_va: float) -> np.ndarray:
+    """(n, 3, size, size) images whose channels each show other cycles, on axes of their own.
+
+    Red is the current in the mean steady cycle. Green is the power over the cycles of the start,
+    or over the steady ones where no start was seen. Blue is the direction over the steady cycles.
+    """
+    images = encode_trajectories(signatures[:, :2], size)
+    paths = np.empty((len(signatures), 2, CYCLES * signatures.shape[2]), np.float32)
+    paths[:, 0] = np.tile(signatures[:, VOLTAGE], CYCLES)
+    paths[:, 1] = signatures[:, STEADY].reshape(paths[:, 1].shape)
+    images[:, 1:] = encode_trajectories(paths, size, full_scale_va)[:, 1:]
+    started = has_start(signatures)
+    paths[:, 1] = signatures[:, START].reshape(paths[:, 1].shape)
+    images[started, 1] = encode_trajectories(paths[started], size, full_scale_va)[:, 1]
+    return images
+
+
+def peak_va(signatures: np.ndarray) -> np.float64:
+    """A full scale for the power of these loads."""
+    return np.float64(np.abs(signatures[:, VOLTAGE] * signatures[:, CURRENT]).max())
+
+
 @kernel
-def _draw(cycles: np.ndarray, size: int, full_scale_va: float, images: np.ndarray) -> None:
+def _draw(
+    cycles: np.ndarray, size: int, full_scale_va: float, interpolate: bool, images: np.ndarray
+) -> None:
     points, last = cycles.shape[2], size - 1.0
     sums, visited = np.zeros((size * size, 4), np.float32), np.empty(size * size + 1, np.uint32)
     voltage, current = np.empty(points + 1), np.empty(points + 1)
@@ -60,7 +87,7 @@ def _draw(cycles: np.ndarray, size: int, full_scale_va: float, images: np.ndarra
         for k in range(points):
             dv, di = voltage[k + 1] - voltage[k], current[k + 1] - current[k]
             distance = math.sqrt((dv * per_volt) ** 2 + (di * per_ampere) ** 2)
-            steps[k] = int(distance) + 1
+            steps[k] = int(distance) * interpolate + 1
             direction[k] = _turns(np.float32(dv), np.float32(di))
 
         length = np.uint64(0)

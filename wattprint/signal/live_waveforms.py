@@ -12,12 +12,12 @@ import msgspec
 
 from wattprint.schemas import Waveform
 from wattprint.schemas.records import SECOND_NS
-from wattprint.signal.events import TILE_S
 from wattprint.signal.timeline import Clock, Spans
 from wattprint.signal.windows import WaveformWindowing
 
-_WINDOWING = WaveformWindowing(TILE_S)
-_WINDOW_NS = TILE_S * SECOND_NS
+_WINDOW_S = 2
+_WINDOWING = WaveformWindowing(_WINDOW_S)
+_WINDOW_NS = _WINDOW_S * SECOND_NS
 _REACH_NS = _WINDOWING.reach(0).stop_ns
 # A meter's clock and its sampling drift apart, so frames overlap or leave holes by this much.
 _HOLE_NS, _OVERLAP_NS = 2_000_000, 50_000_000
@@ -82,7 +82,7 @@ class WaveformBuffer:
         for number in range(start_ns // _WINDOW_NS, (stop_ns - 1) // _WINDOW_NS + 1):
             meter.pending[number] = now, False
         for time_ns in (start_ns, stop_ns):
-            meter.clock.tell(time_ns / SECOND_NS, max(self.lateness_s, TILE_S))
+            meter.clock.tell(time_ns / SECOND_NS, max(self.lateness_s, _WINDOW_S))
         passed_ns = (meter.clock.now - self.lateness_s) * SECOND_NS
         for number in list(meter.pending):
             low, high = _WINDOWING.reach(number)

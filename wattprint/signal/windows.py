@@ -14,7 +14,7 @@ import numpy as np
 from wattprint.schemas import PowerReadings, PowerSeries, Span, Waveform
 from wattprint.schemas.records import DAY_S, SECOND_NS, sample_at
 from wattprint.signal.context import Context
-from wattprint.signal.events import MARGIN_AFTER_S, MARGIN_BEFORE_S, TILE_S
+from wattprint.signal.events import MARGIN_AFTER_S, MARGIN_BEFORE_S
 from wattprint.signal.grid import to_grid
 from wattprint.signal.runs import group_rows
 
@@ -103,8 +103,8 @@ class WaveformWindowing(Windowing[Waveform, Waveform]):
     after_s: int = MARGIN_AFTER_S
 
     def __post_init__(self) -> None:
-        if self.length_s <= 0 or self.length_s % TILE_S:
-            raise ValueError(f"a window must be a multiple of {TILE_S} s")
+        if self.length_s <= 0:
+            raise ValueError("a window must last a second or more")
 
     def cut(self, block: Waveform) -> Iterator[tuple[int, Waveform]]:
         first, last = self.needing(np.array([block.start_ns, block.stop_ns]))

@@ -1,0 +1,73 @@
+"""An event's signature: what the load that switched draws, apart from everything else.
+
+A signature is a (``ROWS``, ``POINTS``) array. Each row is one cycle, from a rising zero crossing
+of the voltage.
+"""
+
+import numpy as np
+
+from wattprint.schemas import InputError
+from wattprint.signal.cycles import POINTS
+
+CYCLES = 20
+VOLTAGE, CURRENT = 0, 1
+"""The rows that hold the means over the steady state."""
+STEADY = slice(2, 2 + CYCLES)
+"""The current in single cycles of that state."""
+START = slice(2 + CYCLES, 2 + 2 * CYCLES)
+"""The current in the first cycles after a switch-on. Zeros where none was seen."""
+ROWS = START.stop
+
+_MIN_POINTS = 16
+
+
+def signature(voltage: np.ndarray, steady: np.ndarray, start: np.ndarray) -> np.ndarray:
+    """From a cycle of voltage, and any number of cycles of current. Probes' offsets are removed."""
+    rows = np.zeros((ROWS, POINTS), np.float32)
+    offset = steady.mean()
+    rows[VOLTAGE], rows[CURRENT] = voltage - voltage.mean(), steady.mean(axis=0) - offset
+    rows[STEADY] = steady.take(range(CYCLES), axis=0, mode="wrap") - offset
+    if len(start):
+        rows[START] = rows[CURRENT]
+        rows[START][: len(start)] = start[:CYCLES] - offset
+    return rows
+
+
+def together(running: np.ndarray, switched_on: np.ndarray) -> np.ndarray:
+    """The signature of both loads, with the second one's start."""
+    both = switched_on.copy()
+    both[CURRENT:] += running[CURRENT]
+    return both
+
+
+def has_start(signatures: np.ndarray) -> np.ndarray:
+    return np.count_nonzero(signatures[:, START.start], axis=1) > 0
+
+
+def without_start(signatures: np.ndarray) -> np.ndarray:
+    """As the same loads look when they switch off."""
+    steady = signatures.copy()
+    steady[:, START] = 0
+    return steady
+
+
+def as_signatures(cycles: np.ndarray) -> np.ndarray:
+    """Check signatures, or make them from (n, 2, points) single cycles of voltage and current."""
+    cycles = np.asarray(cycles, np.float32)
+    single = cycles.ndim == 3 and cycles.shape[1] == 2 and cycles.shape[2] >= _MIN_POINTS
+    if not single and cycles.shape[1:] != (ROWS, POINTS):
+        raise InputError(
+            f"expected signatures of shape (n, {ROWS}, {POINTS}), or cycles of voltage and current "
+            f"of shape (n, 2, {_MIN_POINTS} or more), but got {cycles.shape}"
+        )
+    if not np.isfinite(cycles).all():
+        raise InputError("signatures must not contain NaN or infinity")
+    if not single:
+        return cycles
+    spectra = np.fft.rfft(cycles, norm="forward")
+    spectra[..., 0] = 0
+    voltage, current = np.fft.irfft(spectra, POINTS, norm="forward").transpose(1, 0, 2)
+    current[(voltage * current).sum(axis=1) < 0] *= -1
+    signatures = np.zeros((len(cycles), ROWS, POINTS), np.float32)
+    signatures[:, VOLTAGE], signatures[:, CURRENT : STEADY.stop] = voltage, current[:, None]
+    return signatures
