@@ -24,7 +24,7 @@ from threadpoolctl import threadpool_limits
 from wattprint.data import Home, ReadOptions, discover, load_power, load_signatures, simulator
 from wattprint.data.waveforms import recording_windows
 from wattprint.evaluation import fit_disaggregator
-from wattprint.models import StepNet, TwinSVMIdentifier, save_model
+from wattprint.models import HarmonicIdentifier, StepNet, save_model
 from wattprint.signal.events import find_events
 
 
@@ -105,7 +105,7 @@ def run_directly(folder, disaggregator, identifier):
 def main(root, names, scale):
     disaggregator = fit_disaggregator(StepNet(), [Home(1000).power(14)])
     found = load_signatures(discover(simulator.write_recordings(Home(), root / "train")).recordings)
-    identifier = TwinSVMIdentifier().fit(found.cycles, found.appliance)
+    identifier = HarmonicIdentifier().fit(found.cycles, found.appliance)
     save_model(disaggregator, root / "power")
     save_model(identifier, root / "waveform")
     print("archive          size      MB  direct, s  one core, s  all cores, s  peak MB")

@@ -73,7 +73,7 @@ def twin_svm(data):
     else:
         names, waveforms = zip(*simulated_recordings(120, 6400), strict=True)
         cycles = np.array([find_events(waveform).signatures[0] for waveform in waveforms])
-    model = TwinSVMIdentifier().fit(cycles, names)
+    model = TwinSVMIdentifier(iterations=0).fit(cycles, names)
     labels = np.unique(names, return_inverse=True)[1]
     kernel = np.exp(-model.gamma_ * squared_distances(model.embedding_, model.embedding_))
     problems = list(references.twin_problems(kernel, labels, model.c1, model.c2))

@@ -29,7 +29,7 @@ from deploy import services
 from wattprint.data import Home, discover, load_signatures, simulator
 from wattprint.data.topics.connection import PARTITIONS
 from wattprint.evaluation import fit_disaggregator
-from wattprint.models import StepNet, TwinSVMIdentifier, load_model, save_model
+from wattprint.models import HarmonicIdentifier, StepNet, load_model, save_model
 from wattprint.pipelines import Kafka, stream
 
 WARM_UP_S = 20
@@ -42,7 +42,7 @@ def default_models(folder):
     labelled = load_signatures(
         discover(simulator.write_recordings(home, folder / "own")).recordings
     )
-    save_model(TwinSVMIdentifier().fit(labelled.cycles, labelled.appliance), folder / "waveform")
+    save_model(HarmonicIdentifier().fit(labelled.cycles, labelled.appliance), folder / "waveform")
     return {"power": folder / "power", "waveform": folder / "waveform"}
 
 

@@ -8,7 +8,7 @@ from deploy import services
 from wattprint.data import Home, discover, load_signatures, simulator
 from wattprint.data.topics import Kafka
 from wattprint.evaluation import fit_disaggregator
-from wattprint.models import StepNet, TwinSVMIdentifier, save_model
+from wattprint.models import HarmonicIdentifier, StepNet, save_model
 
 settings.register_profile(
     "seeded",
@@ -56,7 +56,7 @@ def signatures(recordings):
 
 @pytest.fixture(scope="session")
 def identifier(signatures):
-    return TwinSVMIdentifier().fit(signatures.cycles, signatures.appliance)
+    return HarmonicIdentifier().fit(*signatures.examples)
 
 
 @pytest.fixture(scope="session")

@@ -31,8 +31,10 @@ def test_imports_run_one_way():
                     if top == "wattprint" and inner not in (layer, ""):
                         assert LAYERS[inner] < LAYERS[layer], path
                     assert top != "apache_beam" or layer in ("transforms", "pipelines"), path
+                    assert top != "torch" or path.stem in ("network", "training"), path
 
 
-def test_estimators_and_readers_load_no_beam():
-    code = "import sys, wattprint.evaluation, wattprint.cli; sys.exit('apache_beam' in sys.modules)"
+def test_estimators_and_readers_load_neither_beam_nor_torch():
+    code = "import sys, wattprint.evaluation, wattprint.cli; "
+    code += "sys.exit('apache_beam' in sys.modules or 'torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

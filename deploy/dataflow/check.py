@@ -9,7 +9,7 @@ from apache_beam.runners.dataflow.dataflow_runner import DataflowRunner
 from wattprint.data import Home
 from wattprint.data.simulator import Use
 from wattprint.evaluation import fit_disaggregator
-from wattprint.models import Bats, TwinSVMIdentifier, save_model
+from wattprint.models import Bats, HarmonicIdentifier, save_model
 from wattprint.pipelines import Kafka, StreamOptions
 from wattprint.pipelines.live import cluster
 from wattprint.pipelines.stream import plan
@@ -24,7 +24,7 @@ def main() -> None:
     events = find_events(home.waveform(uses, 25))
     models = [
         fit_disaggregator(Bats(n_atoms=2, rest_atoms=2), [home.power(1)]),
-        TwinSVMIdentifier().fit(events.signatures, events.watts > 1000),
+        HarmonicIdentifier().fit(events.signatures, events.watts > 1000),
     ]
     flags = ["--streaming", "--dry_run=true", "--no_auth", "--sdk_location=container"]
     options = PipelineOptions([*flags, f"--sdk_container_image={IMAGE}"])

@@ -40,7 +40,7 @@ def test_houses_as_they_lie(real, tmp_path, house, appliance, minutes):
 def test_hfhad_with_one_group_left_out(real):
     (scores,) = json.loads(wattprint("evaluate", real / "hfhad/recordings.csv", "--json").stdout)
     assert scores["recordings"] == 954
-    assert scores["macro_f1"] >= 0.95
+    assert scores["macro_f1"] >= 0.997
 
 
 def test_plaid(real, tmp_path):

@@ -12,6 +12,8 @@ from sklearn.exceptions import NotFittedError
 from wattprint.models import METHODS, load_model, save_model
 from wattprint.schemas import ModelError
 
+QUICK = {"cbam-resnet34": {"image_size": 32, "weights": None, "epochs": 1, "max_samples": 16}}
+
 
 @pytest.fixture(scope="module", params=sorted(METHODS))
 def case(request, home, signatures):
@@ -20,7 +22,7 @@ def case(request, home, signatures):
     data = signatures.cycles, signatures.appliance
     if method.kind == "power":
         data = series.mains, np.column_stack(list(series.appliances.values())[-4:])
-    return method().fit(*data), *data
+    return method(**QUICK.get(request.param, {})).fit(*data), *data
 
 
 def test_clones_are_unfitted_and_learn_the_same(case):

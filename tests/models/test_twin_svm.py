@@ -32,12 +32,13 @@ def test_follows_scikit_learn(estimator, check):
     check(estimator)
 
 
-def test_new_images_are_embedded_as_scikit_learn_does(identifier, signatures):
+def test_new_images_are_embedded_as_scikit_learn_does(signatures):
+    identifier = TwinSVMIdentifier(iterations=0).fit(*signatures.examples)
     images = identifier.encode(signatures.cycles[::5] * 1.1)
     lle = LocallyLinearEmbedding(n_neighbors=30, n_components=60, reg=0.01, eigen_solver="dense")
     lle.fit(identifier.anchors_).embedding_ = identifier.embedding_
     expected = lle.transform(identifier._project(gabor_features(images, 3, 8)))
-    assert identifier.extract(images) == pytest.approx(expected, abs=1e-6)
+    assert identifier.extract(None, images) == pytest.approx(expected, abs=1e-6)
 
 
 def test_learns_from_one_recording_each_but_not_from_one_appliance(signatures):
@@ -47,6 +48,27 @@ def test_learns_from_one_recording_each_but_not_from_one_appliance(signatures):
     )
     with pytest.raises(InputError, match="two appliances"):
         TwinSVMIdentifier().fit(few.cycles, ["same", "same"])
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"colour": "binary"},
+        {"colour": "voltage"},
+        {"interpolate": False},
+        {"lle": False},
+        {"balance": "oversample"},
+        {"balance": "smote"},
+        {"balance": "svmsmote"},
+    ],
+    ids=str,
+)
+def test_each_of_the_papers_comparisons_changes_the_model(signatures, settings):
+    uneven = signatures[4:]
+    plain, model = (TwinSVMIdentifier(iterations=0, **own) for own in ({}, settings))
+    odds = [own.fit(*uneven.examples).predict_proba(signatures.cycles) for own in (plain, model)]
+    assert np.abs(odds[0] - odds[1]).max() > 0.001
+    assert model.score(signatures.cycles, signatures.appliance) > 0.8
 
 
 def test_thinning_keeps_every_appliance(signatures):

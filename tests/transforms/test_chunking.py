@@ -127,7 +127,7 @@ def test_waveforms(home, identifier, folders, seed, rate, start_ns, window_s):
 def test_windows_agree_on_restless_loads_with_gaps(seed):
     rng = np.random.default_rng(seed)
     times = np.cumsum(rng.exponential(rng.choice([0.05, 0.4, 2]), 400))
-    whole = heaters(zip(times[times < 14], rng.random(400) * 900, strict=False), 14, 2000)
+    whole = heaters(zip(times[times < 20], rng.random(400) * 900, strict=False), 20, 2000)
     whole.current[:] += np.linspace(0, rng.choice([0, 0.01]), len(whole)) * whole.voltage
     for start in rng.choice(len(whole), rng.integers(3)):
         whole.voltage[start : start + rng.choice([1, 500, 1200, 3000])] = np.nan

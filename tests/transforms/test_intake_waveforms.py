@@ -42,8 +42,8 @@ def test_waveforms_give_the_events_of_the_frames_taken(busy, seed, size, delay_s
 
 
 def test_a_whole_window_does_not_wait_and_drifting_clocks_leave_no_holes():
-    whole = heaters([(0, 100), (14.5, 900)], 19)
-    blocks = [whole.take(6400 * k, 6400 * (k + 1)) for k in range(19)]
+    whole = heaters([(0, 100), (14.5, 900)], 22)
+    blocks = [whole.take(6400 * k, 6400 * (k + 1)) for k in range(22)]
     blocks = [replace(b, start_ns=b.start_ns + 300_000 * (k % 2)) for k, b in enumerate(blocks)]
     windows, rejects, _ = feed(WAVEFORM, [(b"m", encode_frame(b)) for b in blocks], flush=False)
     assert not rejects
@@ -68,9 +68,9 @@ def test_frames_as_firmware_sends_them_give_the_true_events(change):
 
 
 def test_a_new_sample_rate_is_refused_until_it_is_clear_of_the_old():
-    blocks = [replace(heaters([], 1, 6400 + 1600 * (k > 9)), start_ns=k * 10**9) for k in range(20)]
+    blocks = [replace(heaters([], 1, 6400 + 1600 * (k > 9)), start_ns=k * 10**9) for k in range(22)]
     _, rejects, _ = feed(WAVEFORM, [(b"m", encode_frame(block)) for block in blocks])
-    assert list(rejects) == [10, 11, 12, 13, 14]
+    assert list(rejects) == list(range(10, 18))
 
 
 def test_waveforms_that_resume_after_silence_give_the_same_events(busy):

@@ -86,8 +86,12 @@ def train(
         str | None,
         Option(
             metavar="M",
-            help="For power: stepnet (default), bats, ddsc, fhmm, co. For waveforms: twin-svm.",
+            help="For power: stepnet (default), bats, ddsc, fhmm, co. "
+            "For waveforms: harmonics (default), twin-svm, cbam-resnet34.",
         ),
+    ] = None,
+    add_to: Annotated[
+        str | None, Option(metavar="MODEL", help="Teach this classifier DATA's appliances too.")
     ] = None,
     look_ahead: LookAhead = None,
     settings: Settings = None,
@@ -97,13 +101,19 @@ def train(
     day_first: DayFirst = None,
 ) -> None:
     """Train a disaggregator on sub-metered power, or a classifier on labelled waveforms."""
+    if add_to and (method or settings or interval or look_ahead is not None):
+        raise typer.BadParameter("--add-to keeps the model's method and settings")
     with _plain_errors():
         from wattprint.cli.choice import Choice
-        from wattprint.cli.learn import run_train
+        from wattprint.cli.train import run_add, run_train
         from wattprint.data import ReadOptions
 
-        choice = Choice([method] if method else [], settings or [], look_ahead)
-        run_train(data, out, choice, interval, ReadOptions(sample_rate, timezone, day_first))
+        options = ReadOptions(sample_rate, timezone, day_first)
+        if add_to:
+            run_add(data, add_to, out, options)
+        else:
+            choice = Choice([method] if method else [], settings or [], look_ahead)
+            run_train(data, out, choice, interval, options)
 
 
 @app.command(context_settings={"ignore_unknown_options": True})
@@ -192,8 +202,18 @@ def evaluate(
         Option(metavar="M...", help="Train and score these methods, or all, on a split of DATA."),
     ] = None,
     split: Annotated[
-        Literal["time", "rolling", "houses"] | None,
-        Option(case_sensitive=False, help="How to split power data. Default: time."),
+        Literal["time", "rolling", "houses", "random", "papers"] | None,
+        Option(
+            case_sensitive=False,
+            help="For power: time (default), rolling, houses. "
+            "For waveforms: houses (default; by group), random, papers.",
+        ),
+    ] = None,
+    folds: Annotated[
+        int | None, Option(min=2, metavar="N", help="Deal recordings into no more folds than this.")
+    ] = None,
+    sheet: Annotated[
+        Path | None, Option(metavar="FILE", help="Draw each appliance's V-I images: .png or .pdf.")
     ] = None,
     test: Annotated[
         list[str] | None,
@@ -208,18 +228,20 @@ def evaluate(
     day_first: DayFirst = None,
 ) -> None:
     """Score a model, or compare methods on data that they were not trained on."""
-    if model and (method or interval or split or test or settings or look_ahead is not None):
+    training = method or interval or split or folds or test or settings or look_ahead is not None
+    if model and training:
         raise typer.BadParameter("--model scores a trained model, so it takes no training options")
     if split and test:
         raise typer.BadParameter("give --split or --test, not both")
     with _plain_errors():
         from wattprint.cli.choice import Choice
-        from wattprint.cli.learn import run_evaluate
+        from wattprint.cli.evaluate import Trial, run_evaluate
         from wattprint.data import ReadOptions
 
         options = ReadOptions(sample_rate, timezone, day_first)
         choice = Choice(method or [], settings or [], look_ahead)
-        run_evaluate(data, model, choice, test or split, json, interval, options)
+        trial = Trial(split, test or [], folds, interval, sheet)
+        run_evaluate(data, model, choice, trial, json, options)
 
 
 @app.command()

@@ -10,7 +10,7 @@ from wattprint.cli.backfill import print_summary
 from wattprint.cli.scores import print_scores
 from wattprint.cli.terminal import progress, say
 from wattprint.data import Home, discover, load_power, load_signatures, simulator
-from wattprint.models import StepNet, TwinSVMIdentifier, save_model
+from wattprint.models import HarmonicIdentifier, StepNet, save_model
 from wattprint.pipelines import backfill
 
 _TRAIN_DAYS, _TEST_DAYS, _SECONDS = 14, 3, 90
@@ -38,7 +38,7 @@ def run_demo(out: Path) -> None:
         save_model(disaggregator, models / "power")
         tell("Simulating and training", 2, 3)
         signatures = load_signatures(discover(recordings).recordings)
-        identifier = TwinSVMIdentifier().fit(signatures.cycles, signatures.appliance)
+        identifier = HarmonicIdentifier().fit(*signatures.examples)
         save_model(identifier, models / "waveform")
         tell("Simulating and training", 3, 3)
         summary = backfill(inputs, [models / "power", models / "waveform"], out, progress=tell)

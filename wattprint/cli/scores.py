@@ -7,6 +7,16 @@ import numpy as np
 from wattprint.cli.terminal import say, table
 from wattprint.evaluation import IdentificationScores, PowerScores
 
+Scores = PowerScores | IdentificationScores
+
+_NAME_WIDTH = 24
+_SUMMARY = {
+    "accuracy": "accuracy",
+    "macro_precision": "precision",
+    "macro_recall": "recall",
+    "macro_f1": "macro-F1",
+    "roc_auc": "ROC-AUC",
+}
 _MEASURES = {
     "mae_w": ("MAE, W", ".1f"),
     "rmse_w": ("RMSE, W", ".1f"),
@@ -15,15 +25,19 @@ _MEASURES = {
 }
 
 
-def print_scores(*results: PowerScores | IdentificationScores) -> None:
+def print_scores(*results: Scores) -> None:
     power = [scores for scores in results if isinstance(scores, PowerScores)]
     if len(power) > 1:
         _compare(power)
     elif power:
         _print_power(power[0])
-    for scores in results:
-        if isinstance(scores, IdentificationScores):
-            _print_identification(scores)
+    named = [scores for scores in results if isinstance(scores, IdentificationScores)]
+    for scores in named:
+        _print_identification(scores)
+        if len(named) > 1:
+            say()
+    if len(named) > 1:
+        _compare_identification(named)
 
 
 def _print_power(scores: PowerScores) -> None:
@@ -62,11 +76,45 @@ def _column(scores: PowerScores, measure: str, form: str) -> list[str]:
 
 def _print_identification(scores: IdentificationScores) -> None:
     say(f"{scores.method} on {scores.recordings:,} recordings, {scores.split}")
-    table(
-        ["appliance", "precision", "recall", "F1", "recordings"],
-        [
-            (name, f"{s.precision:.3f}", f"{s.recall:.3f}", f"{s.f1:.3f}", f"{s.recordings:,}")
-            for name, s in scores.appliances.items()
-        ],
+    rows = [
+        (name, *map(_share, (s.precision, s.recall, s.f1, s.roc_auc)), f"{s.recordings:,}")
+        for name, s in scores.appliances.items()
+    ]
+    means = scores.macro_precision, scores.macro_recall, scores.macro_f1, scores.roc_auc
+    rows.append(("mean", *map(_share, means), ""))
+    table(["appliance", "precision", "recall", "F1", "ROC-AUC", "recordings"], rows)
+    _print_confusion(scores.confusion)
+    say(
+        f"macro-F1 {scores.macro_f1:.3f}, accuracy {scores.accuracy:.3f}, "
+        f"calibration error {_share(scores.calibration_error)}"
     )
-    say(f"macro-F1 {scores.macro_f1:.3f}, accuracy {scores.accuracy:.3f}")
+
+
+def _print_confusion(confusion: dict[str, dict[str, int]]) -> None:
+    """Columns go by number, so that a dozen fit a terminal. A table would fold the numbers."""
+    given = sorted({name for row in confusion.values() for name in row} - confusion.keys())
+    names = [*confusion, *given]
+    labels = [f"{number:>2} {name[:_NAME_WIDTH]}" for number, name in enumerate(names, 1)]
+    width = 1 + max(2, *(len(str(count)) for row in confusion.values() for count in row.values()))
+    numbers = "".join(f"{number + 1:>{width}}" for number in range(len(names)))
+    say(f"  {'true, and named as':<{_NAME_WIDTH + 3}}{numbers}")
+    for label, name in zip(labels, names, strict=True):
+        counts = [confusion[name].get(other, ".") for other in names] if name in confusion else []
+        cells = "".join(f"{count:>{width}}" for count in counts)
+        say(f"  {label:<{_NAME_WIDTH + 3}}{cells}".rstrip())
+    say()
+
+
+def _compare_identification(results: Sequence[IdentificationScores]) -> None:
+    for split in dict.fromkeys(scores.split for scores in results):
+        own = [scores for scores in results if scores.split == split]
+        say(f"{own[0].recordings:,} recordings, {split}")
+        rows = [
+            (s.method, *(_share(getattr(s, name)) for name in _SUMMARY), f"{s.train_s:.1f}")
+            for s in own
+        ]
+        table(["method", *_SUMMARY.values(), "training, s"], rows)
+
+
+def _share(value: float | None) -> str:
+    return "-" if value is None else f"{value:.3f}"

@@ -1,7 +1,8 @@
 """Readers for users' files, and the simulator. None of it needs Beam."""
 
 from wattprint.data.discovery import discover
-from wattprint.data.labelled import Signatures, load_power, load_signatures
+from wattprint.data.labelled import load_power
+from wattprint.data.labelled_waveforms import Signatures, load_signatures
 from wattprint.data.options import ReadOptions
 from wattprint.data.simulator import Home
 from wattprint.data.waveforms import read_waveform

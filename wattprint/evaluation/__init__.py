@@ -1,6 +1,6 @@
 """Splits and metrics."""
 
-from wattprint.evaluation import splits
+from wattprint.evaluation import recording_splits, splits
 from wattprint.evaluation.identification import (
     IdentificationScores,
     score_identifier,
@@ -17,6 +17,7 @@ __all__ = [
     "IdentificationScores",
     "PowerScores",
     "fit_disaggregator",
+    "recording_splits",
     "score_disaggregator",
     "score_identifier",
     "splits",

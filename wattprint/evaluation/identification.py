@@ -1,17 +1,22 @@
 """Scoring identifiers. A recording counts once, by its largest event."""
 
-from collections.abc import Callable
+import time
+from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.metrics import precision_recall_fscore_support
+from sklearn.metrics import precision_recall_fscore_support, roc_auc_score
 
 from wattprint.data import Signatures
+from wattprint.evaluation.recording_splits import RecordingSplit, by_group
 from wattprint.models import Identifier
+from wattprint.models.identifier import Progress, quiet
 from wattprint.schemas import InputError
+from wattprint.schemas.records import UNKNOWN
 
-_RANDOM_FOLDS = 5
+_CONFIDENCE_BINS = 10
+_FOLD_STEPS = 100
 
 
 @dataclass(frozen=True)
@@ -19,77 +24,123 @@ class ClassScores:
     precision: float
     recall: float
     f1: float
+    roc_auc: float | None
+    """Against all the rest."""
     recordings: int
 
 
 @dataclass(frozen=True)
 class IdentificationScores:
+    """Means are over the appliances. ``unknown`` for an appliance of the data counts as a miss."""
+
     method: str
     split: str
+    optimistic: bool
     recordings: int
     accuracy: float
+    macro_precision: float
+    macro_recall: float
     macro_f1: float
+    roc_auc: float | None
+    calibration_error: float | None
+    """The mean gap between confidence and accuracy, over ten bins of the named recordings."""
+    train_s: float
     appliances: dict[str, ClassScores]
+    confusion: dict[str, dict[str, int]]
+    """For each appliance, how often each name was given."""
 
 
 def score_identifier(model: Identifier, signatures: Signatures) -> IdentificationScores:
-    main = signatures[signatures.main]
-    return _scores(model, "all of the data given", main.appliance, model.predict(main.cycles))
+    """For an appliance that the model was not taught, ``unknown`` is the right answer."""
+    main, answers = signatures[signatures.main], _Answers()
+    known = {name.casefold(): name for name in model.appliances_}
+    truth = [known.get(name.casefold(), UNKNOWN) for name in main.appliance.tolist()]
+    answers.add(model, main.cycles, truth)
+    return answers.scores(model.method, "all of the data given", False, 0.0)
 
 
 def validate_identifier(
     model: Identifier,
     signatures: Signatures,
-    most_folds: int | None = None,
-    progress: Callable[[int, int], None] = lambda done, total: None,
+    split: RecordingSplit | None = None,
+    progress: Progress = quiet,
 ) -> IdentificationScores:
-    """Train a copy for each fold, and score all their predictions together.
+    """Train a copy for each fold, and score all their answers together. By default, one group is
+    left out at a time."""
+    split = split or by_group(signatures)
+    folds, answers, train_s = np.unique(split.folds[split.folds >= 0]), _Answers(), 0.0
+    if not len(folds):
+        raise InputError(f"there are too few recordings for {split.description}")
+    for number, fold in enumerate(folds):
 
-    Each group is a fold, or they are dealt into ``most_folds``. Without groups, recordings are
-    dealt out at random, which flatters the model.
-    """
-    folds, split = assign_folds(signatures, most_folds)
-    count = folds.max() + 1
-    truth, predicted = [], []
-    for fold in range(count):
-        progress(fold, count)
-        train, test = signatures[folds != fold], signatures[(folds == fold) & signatures.main]
+        def tell(done: int, total: int, before: int = number) -> None:
+            progress(_FOLD_STEPS * before + _FOLD_STEPS * done // total, _FOLD_STEPS * len(folds))
+
+        held = split.folds == fold
+        train, test = signatures[~held], signatures[held & signatures.main]
         if len(set(train.appliance)) < 2:
-            raise InputError(f"with {split}, fewer than two appliances are left to train on")
-        truth.append(test.appliance)
-        predicted.append(clone(model).fit(train.cycles, train.appliance).predict(test.cycles))
-    progress(count, count)
-    return _scores(model, split, np.concatenate(truth), np.concatenate(predicted))
+            raise InputError(
+                f"with {split.description}, fewer than two appliances are left to train on"
+            )
+        tell(0, 1)
+        start = time.perf_counter()
+        copy = clone(model).set_params(**split.settings.get(model.method, {}))
+        copy.fit(*train.examples, progress=tell)
+        train_s += (time.perf_counter() - start) / len(folds)
+        answers.add(copy, test.cycles, test.appliance.tolist())
+        tell(1, 1)
+    return answers.scores(model.method, split.description, split.optimistic, train_s)
 
 
-def assign_folds(signatures: Signatures, most: int | None = None) -> tuple[np.ndarray, str]:
-    """Each signature's fold, and the split in words. A recording is never divided."""
-    groups, folds = np.unique(signatures.group, return_inverse=True)
-    if len(groups) > 1:
-        if most is None or len(groups) <= most:
-            return folds, f"one group of {len(groups)} left out"
-        return folds % most, f"{len(groups)} groups left out in {most} folds"
-    main = signatures[signatures.main]
-    order = np.random.default_rng(0).permutation(len(main))
-    order = order[np.argsort(main.appliance[order], kind="stable")]
-    dealt = np.zeros(signatures.recording.max() + 1, np.int64)
-    dealt[main.recording[order]] = np.arange(len(main)) % _RANDOM_FOLDS
-    return dealt[signatures.recording], "random folds (optimistic: the data has no two groups)"
+def calibration_error(confidence: np.ndarray, right: np.ndarray) -> float:
+    bins = np.minimum(confidence * _CONFIDENCE_BINS, _CONFIDENCE_BINS - 1).astype(int)
+    return float(abs(np.bincount(bins, confidence - right)).sum() / len(bins))
 
 
-def _scores(
-    model: Identifier, split: str, truth: np.ndarray, predicted: np.ndarray
-) -> IdentificationScores:
-    names = np.unique(truth)
-    precision, recall, f1, counts = precision_recall_fscore_support(
-        truth, predicted, labels=names, average=None, zero_division=0
-    )
-    rows = zip(precision.tolist(), recall.tolist(), f1.tolist(), map(int, counts), strict=True)
-    return IdentificationScores(
-        model.method,
-        split,
-        recordings=len(truth),
-        accuracy=float(np.mean(truth == predicted)),
-        macro_f1=float(f1.mean()),
-        appliances={str(name): ClassScores(*row) for name, row in zip(names, rows, strict=True)},
-    )
+class _Answers:
+    def __init__(self) -> None:
+        self.truth: list[str] = []
+        self.named: list[str] = []
+        self.confidence: list[float] = []
+        self.odds: list[dict[str, float]] = []
+
+    def add(self, model: Identifier, signatures: np.ndarray, truth: list[str]) -> None:
+        features = model.features(signatures)
+        names, confidence = model.name(features)
+        self.truth += truth
+        self.named += map(str, names)
+        self.confidence += confidence.tolist()
+        for row in model.classify(features).tolist():
+            self.odds.append(dict(zip(model.appliances_, row, strict=True)))
+
+    def scores(
+        self, method: str, split: str, optimistic: bool, train_s: float
+    ) -> IdentificationScores:
+        truth, named, names = np.array(self.truth), np.array(self.named), sorted(set(self.truth))
+        precision, recall, f1, counts = precision_recall_fscore_support(
+            truth, named, labels=names, average=None, zero_division=0
+        )
+        areas = [self._roc_auc(name, truth == name) for name in names]
+        columns = precision.tolist(), recall.tolist(), f1.tolist(), areas, map(int, counts)
+        given, right = named != UNKNOWN, truth == named
+        sure = np.array(self.confidence)[given]
+        known_areas = [area for area in areas if area is not None]
+        return IdentificationScores(
+            method,
+            split,
+            optimistic,
+            recordings=len(truth),
+            accuracy=float(right.mean()),
+            macro_precision=float(precision.mean()),
+            macro_recall=float(recall.mean()),
+            macro_f1=float(f1.mean()),
+            roc_auc=float(np.mean(known_areas)) if known_areas else None,
+            calibration_error=calibration_error(sure, right[given]) if given.any() else None,
+            train_s=train_s,
+            appliances=dict(zip(names, map(ClassScores, *columns), strict=True)),
+            confusion={name: dict(Counter(named[truth == name].tolist())) for name in names},
+        )
+
+    def _roc_auc(self, name: str, own: np.ndarray) -> float | None:
+        odds = [row.get(name, 0.0) for row in self.odds]
+        return float(roc_auc_score(own, odds)) if any(odds) and not own.all() else None

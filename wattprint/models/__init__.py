@@ -1,14 +1,19 @@
 """Estimators in scikit-learn's style, and the model folder. None of it needs Beam."""
 
-from wattprint.models.base import Identifier, Model
+from wattprint.models.base import Model
 from wattprint.models.bats import Bats
+from wattprint.models.cbam import CBAMResNet34
 from wattprint.models.co import CombinatorialOptimisation
 from wattprint.models.ddsc import DDSC
 from wattprint.models.disaggregator import Disaggregator
 from wattprint.models.fhmm import FactorialHMM
+from wattprint.models.harmonics import HarmonicIdentifier
+from wattprint.models.identifier import Identifier
+from wattprint.models.kernel_ridge import KernelRidgeClassifier
 from wattprint.models.methods import METHODS
 from wattprint.models.stepnet import StepNet
 from wattprint.models.store import load_model, save_model
+from wattprint.models.twin_search import tune_twin_svm
 from wattprint.models.twin_svm import TwinSVM
 from wattprint.models.vi_twin_svm import TwinSVMIdentifier
 from wattprint.models.zeros import Zeros
@@ -17,10 +22,13 @@ __all__ = [
     "DDSC",
     "METHODS",
     "Bats",
+    "CBAMResNet34",
     "CombinatorialOptimisation",
     "Disaggregator",
     "FactorialHMM",
+    "HarmonicIdentifier",
     "Identifier",
+    "KernelRidgeClassifier",
     "Model",
     "StepNet",
     "TwinSVM",
@@ -28,4 +36,5 @@ __all__ = [
     "Zeros",
     "load_model",
     "save_model",
+    "tune_twin_svm",
 ]

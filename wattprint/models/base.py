@@ -1,10 +1,9 @@
 """What the pipeline and the model folder expect of an estimator."""
 
 from collections.abc import Mapping
-from typing import ClassVar, Self
+from typing import ClassVar
 
-import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator
 
 from wattprint.schemas.records import Kind
 
@@ -27,35 +26,3 @@ class Model(BaseEstimator):
     def sampling(self) -> dict[str, int]:
         """The sampling that the model was trained at."""
         raise NotImplementedError
-
-
-class Identifier(ClassifierMixin, Model):
-    """Names an appliance from its signature, in three stages that the pipeline runs apart.
-
-    Signatures are (n, 2, points): a cycle of voltage and current, from a rising zero crossing.
-    """
-
-    kind = "waveform"
-    classes_: np.ndarray
-
-    def fit(self, signatures: np.ndarray, labels: np.ndarray) -> Self:
-        raise NotImplementedError
-
-    def encode(self, signatures: np.ndarray) -> np.ndarray:
-        """(n, 3, size, size) V-I images."""
-        raise NotImplementedError
-
-    def extract(self, images: np.ndarray) -> np.ndarray:
-        """(n, features)."""
-        raise NotImplementedError
-
-    def classify(self, features: np.ndarray) -> np.ndarray:
-        """(n, classes) scores that sum to one."""
-        raise NotImplementedError
-
-    def predict_proba(self, signatures: np.ndarray) -> np.ndarray:
-        return self.classify(self.extract(self.encode(signatures)))
-
-    def predict(self, signatures: np.ndarray) -> np.ndarray:
-        best = self.predict_proba(signatures).argmax(axis=1)
-        return self.classes_[best]

@@ -17,6 +17,8 @@ Count = Annotated[int, Meta(ge=0, le=1000)]
 Size = Annotated[int, Meta(ge=1, le=1000)]
 States = Annotated[int, Meta(ge=1, le=32)]
 Weight = Annotated[float, Meta(ge=0, le=1e9)]
+Positive = Annotated[float, Meta(ge=1e-9, le=1e9)]
+Samples = Annotated[int, Meta(ge=2, le=100_000)]
 Seed = Annotated[int, Meta(ge=0)] | None
 
 

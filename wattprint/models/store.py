@@ -14,7 +14,8 @@ import msgspec
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from wattprint.models.base import Identifier, Model
+from wattprint.models.base import Model
+from wattprint.models.identifier import Identifier
 from wattprint.models.methods import METHODS
 from wattprint.models.settings import checked_settings
 from wattprint.schemas import ModelError

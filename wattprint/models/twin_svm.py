@@ -28,11 +28,33 @@ def class_scores(
     """(n, classes) scores that sum to one, from the distances to each class's two planes."""
     likeness = np.exp(-gamma * squared_distances(rows, samples))
     own, rest = np.abs(likeness @ weights.transpose(1, 2, 0) + biases.T[:, None])
-    return softmax(_SHARPNESS * rest / np.maximum(own + rest, 1e-300), axis=1)
+    return softmax(_SHARPNESS * closeness(own, rest), axis=1)
+
+
+def closeness(own: np.ndarray, rest: np.ndarray) -> np.ndarray:
+    """From 0 on the rest's plane to 1 on the class's own, given the distances to both."""
+    return rest / np.maximum(own + rest, 1e-300)
+
+
+def kernel_gamma(samples: np.ndarray, width: float) -> float:
+    return 1 / (width**2 * (2 * samples.var(axis=0).sum() or 1))
+
+
+def unit_planes(planes: np.ndarray, kernel_matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Weights and biases, scaled so that a plane's value is the distance from it."""
+    weights = planes[..., :-1]
+    squares = (np.tensordot(weights, kernel_matrix, 1) * weights).sum(axis=-1)
+    norms = np.sqrt(np.maximum(squares, 1e-24))
+    return weights / norms[..., None], planes[..., -1] / norms
 
 
 def fit_planes(
-    kernel_matrix: np.ndarray, labels: np.ndarray, c1: float, c2: float, ridge: float
+    kernel_matrix: np.ndarray,
+    labels: np.ndarray,
+    c1: float | np.ndarray,
+    c2: float | np.ndarray,
+    ridge: float,
+    tolerance: float = _TOLERANCE,
 ) -> np.ndarray:
     """The two planes of each class against the rest.
 
@@ -45,17 +67,20 @@ def fit_planes(
     ----------
     kernel_matrix : (n, n) array
     labels : (n,) array of class numbers from 0
+    c1, c2 : floats, or rising arrays of one length
+    tolerance : float
+        The duality gap, as a share of the objective, at which to stop.
 
     Returns
     -------
-    (classes, 2, n + 1) array
+    (classes, 2, n + 1) array, or one such for each penalty
         Weights and bias of the class's plane, then of the rest's.
     """
     features = np.column_stack([kernel_matrix, np.ones(len(labels))])
     products = features @ features.T
     identity = np.eye(len(labels))
     inverse = cho_solve(cho_factor(products + ridge * identity), identity)
-    mixes = np.zeros((labels.max() + 1, 2, len(labels)))
+    mixes = np.zeros((labels.max() + 1, 2, np.size(c1), len(labels)))
     for label, (own_mix, rest_mix) in enumerate(mixes):
         own, rest = np.flatnonzero(labels == label), np.flatnonzero(labels != label)
         small = identity[: len(own), : len(own)]
@@ -63,34 +88,39 @@ def fit_planes(
         # By Woodbury's identity, each dual's matrix is a Schur complement of the products.
         factor = np.linalg.cholesky(products[np.ix_(own, own)] + ridge * small)
         shadow = solve_triangular(factor, products[np.ix_(own, rest)], lower=True)
-        duals = _solve_dual(products.take(rest, 0).take(rest, 1) - shadow.T @ shadow, c1 / ridge)
-        own_mix[rest] = -duals
-        own_mix[own] = solve_triangular(factor.T, shadow @ duals)
+        matrix = products.take(rest, 0).take(rest, 1) - shadow.T @ shadow
+        duals = _solve_duals(matrix, np.ravel(c1) / ridge, tolerance)
+        own_mix[:, rest] = -duals
+        own_mix[:, own] = solve_triangular(factor.T, shadow @ duals.T).T
 
         complement = cho_solve(cho_factor(inverse[np.ix_(own, own)]), small)
-        duals = _solve_dual(complement - ridge * small, c2 / ridge)
-        rest_mix[:] = -(complement @ duals) @ inverse[own]
-    return mixes @ features
+        duals = _solve_duals(complement - ridge * small, np.ravel(c2) / ridge, tolerance)
+        rest_mix[:] = -(duals @ complement) @ inverse[own]
+    planes = np.tensordot(mixes.transpose(2, 0, 1, 3), features, 1)
+    return planes if np.ndim(c1) else planes[0]
 
 
-def _solve_dual(matrix: np.ndarray, bound: float) -> np.ndarray:
-    """Minimise ``½ x·matrix·x − Σ x`` over ``0 ≤ x ≤ bound``, until the duality gap closes.
+def _solve_duals(matrix: np.ndarray, bounds: np.ndarray, tolerance: float) -> np.ndarray:
+    """Minimise ``½ x·matrix·x − Σ x`` over ``0 ≤ x ≤ bound``, for each of the rising bounds.
 
     Few duals end up between their bounds. So each round works on just those and the worst of the
     rest, a problem small enough to stay in the processor's cache.
     """
     duals, slope = np.zeros(len(matrix)), np.ones(len(matrix))
-    for _ in range(_MAX_ROUNDS):
-        gaps = bound * np.maximum(slope, 0) - duals * slope
-        if gaps.sum() <= _TOLERANCE * 0.5 * duals @ (1 + slope):
-            break
-        free = (duals > 0) & (duals < bound)
-        some = np.argsort(-np.where(free, np.inf, gaps))[: np.count_nonzero(free) + _NEWCOMERS]
-        rows, moved = matrix[some], duals[some]
-        _descend(rows.take(some, 1), moved, slope[some], float(bound), 0.1 * gaps[some].sum())
-        slope -= (moved - duals[some]) @ rows
-        duals[some] = moved
-    return duals
+    solutions = np.empty((len(bounds), len(matrix)))
+    for solution, bound in zip(solutions, bounds.tolist(), strict=True):
+        for _ in range(_MAX_ROUNDS):
+            gaps = bound * np.maximum(slope, 0) - duals * slope
+            if gaps.sum() <= tolerance * 0.5 * duals @ (1 + slope):
+                break
+            free = (duals > 0) & (duals < bound)
+            some = np.argsort(-np.where(free, np.inf, gaps))[: np.count_nonzero(free) + _NEWCOMERS]
+            rows, moved = matrix[some], duals[some]
+            _descend(rows.take(some, 1), moved, slope[some], bound, 0.1 * gaps[some].sum())
+            slope -= (moved - duals[some]) @ rows
+            duals[some] = moved
+        solution[:] = duals
+    return solutions
 
 
 @kernel
@@ -153,13 +183,10 @@ class TwinSVM(ClassifierMixin, BaseEstimator):
         if len(self.classes_) < 2:
             raise ValueError("cannot learn from one class; at least two are needed")
         self.samples_ = X
-        self.gamma_ = 1 / (self.width**2 * (2 * X.var(axis=0).sum() or 1))
+        self.gamma_ = kernel_gamma(X, self.width)
         kernel_matrix = np.exp(-self.gamma_ * squared_distances(X, X))
         planes = fit_planes(kernel_matrix, labels, self.c1, self.c2, self.ridge)
-        weights = planes[..., :-1]
-        squares = np.einsum("cpi,cpi->cp", weights @ kernel_matrix, weights)
-        norms = np.sqrt(np.maximum(squares, 1e-24))
-        self.weights_, self.biases_ = weights / norms[..., None], planes[..., -1] / norms
+        self.weights_, self.biases_ = unit_planes(planes, kernel_matrix)
         return self
 
     def predict_proba(self, X: np.ndarray) -> np.ndarray:

@@ -4,19 +4,20 @@ Reference: "Nonintrusive Load Monitoring Method Based on Color Encoding and Impr
 Vector Machine", Frontiers in Energy Research, 2022, doi 10.3389/fenrg.2022.906458.
 """
 
-from typing import ClassVar, Self
+from typing import Annotated, ClassVar, Literal
 
 import numpy as np
+from msgspec import Meta
 from sklearn.decomposition import PCA
 from sklearn.manifold import LocallyLinearEmbedding
-from sklearn.utils.validation import check_is_fitted
 
-from wattprint.models.base import Identifier
+from wattprint.models.identifier import Identifier, Lesson
+from wattprint.models.rebalance import Resampling, rebalance
+from wattprint.models.settings import Count, Positive, Samples, Seed, Size
+from wattprint.models.twin_search import tune_twin_svm
 from wattprint.models.twin_svm import TwinSVM, class_scores, squared_distances
-from wattprint.schemas import InputError
-from wattprint.signal.cycles import POINTS
 from wattprint.signal.gabor import ORIENTATIONS, gabor_features
-from wattprint.signal.images import encode_trajectories
+from wattprint.signal.images import encode_trajectories, peak_va
 
 _LLE_REGULARISATION = 0.01
 
@@ -28,17 +29,32 @@ class TwinSVMIdentifier(Identifier):
     ----------
     image_size : int
         Pixels along each side of the image.
+    colour : str
+        What green shows, ``power`` or ``voltage``. A ``binary`` image has only the path.
+    interpolate : bool
+        Whether the path is continuous.
     scales, grid : int
         Gabor scales, and the points along each side at which their responses are taken.
     n_directions : int
         Principal components kept before LLE, so that a model need not hold thousands of
         features for each training sample.
+    lle : bool
+        Without it, the twin SVM sees those components.
     n_neighbors, n_components : int
         LLE's sizes. They shrink to fit a small training set.
+    balance : str
+        How to resample the rarer classes, if at all.
+    fish, iterations : int
+        The swarm that tunes ``c1``, ``c2`` and ``width``. With no iterations, they stand as given.
     c1, c2, width, ridge : float
         See :class:`TwinSVM`.
     max_samples : int
         Training is cubic in the samples, so past this many the largest classes are thinned.
+
+    Attributes
+    ----------
+    tuned_ : array
+        The ``c1``, ``c2`` and ``width`` that were used.
     """
 
     method = "twin-svm"
@@ -48,32 +64,46 @@ class TwinSVMIdentifier(Identifier):
         "directions": ("directions", "gabor"),
         "anchors": ("samples", "directions"),
         "embedding": ("samples", "components"),
+        "tuned": ("tuned",),
+        "support": ("support", "components"),
         "gamma": (),
-        "weights": ("appliances", "planes", "samples"),
+        "weights": ("appliances", "planes", "support"),
         "biases": ("appliances", "planes"),
     }
 
     def __init__(
         self,
-        image_size: int = 32,
-        scales: int = 3,
-        grid: int = 8,
-        n_directions: int = 128,
-        n_neighbors: int = 30,
-        n_components: int = 60,
-        c1: float = 1.0,
-        c2: float = 1.0,
-        width: float = 1.0,
-        ridge: float = 1.0,
-        max_samples: int = 4000,
-        random_state: int | None = 0,
+        image_size: Annotated[int, Meta(ge=4, le=256)] = 32,
+        colour: Literal["power", "voltage", "binary"] = "power",
+        interpolate: bool = True,
+        scales: Annotated[int, Meta(ge=1, le=8)] = 3,
+        grid: Annotated[int, Meta(ge=1, le=16)] = 8,
+        n_directions: Size = 128,
+        lle: bool = True,
+        n_neighbors: Size = 30,
+        n_components: Size = 60,
+        balance: Resampling = "none",
+        fish: Size = 20,
+        iterations: Count = 100,
+        c1: Positive = 1.0,
+        c2: Positive = 1.0,
+        width: Positive = 1.0,
+        ridge: Positive = 1.0,
+        max_samples: Samples = 4000,
+        random_state: Seed = 0,
     ) -> None:
         self.image_size = image_size
+        self.colour = colour
+        self.interpolate = interpolate
         self.scales = scales
         self.grid = grid
         self.n_directions = n_directions
+        self.lle = lle
         self.n_neighbors = n_neighbors
         self.n_components = n_components
+        self.balance = balance
+        self.fish = fish
+        self.iterations = iterations
         self.c1 = c1
         self.c2 = c2
         self.width = width
@@ -83,48 +113,53 @@ class TwinSVMIdentifier(Identifier):
 
     def axis_sizes(self) -> dict[str, int]:
         gabor = 3 * self.scales * ORIENTATIONS * self.grid**2
-        return {"appliances": len(self.appliances_), "gabor": gabor, "planes": 2}
+        return super().axis_sizes() | {"gabor": gabor, "planes": 2, "tuned": 3}
 
-    def sampling(self) -> dict[str, int]:
-        return {"points_per_cycle": POINTS}
+    def _learn(self, lesson: Lesson) -> None:
+        lesson = lesson.thinned(self.max_samples, np.random.default_rng(self.random_state))
+        self.full_scale_va_ = peak_va(lesson.signatures)
+        self._learn_embedding(self.encode(lesson.signatures))
+        settings = {"c1": self.c1, "c2": self.c2, "width": self.width}
+        if self.iterations:
+            data = self.embedding_, lesson.labels, lesson.groups
+            settings |= tune_twin_svm(
+                *data, self.ridge, self.fish, self.iterations, self.random_state, lesson.progress
+            )
+        samples = rebalance(self.embedding_, lesson.labels, self.balance, self.random_state)
+        svm = TwinSVM(**settings, ridge=self.ridge).fit(*samples)
+        self.tuned_, self.support_ = np.array(list(settings.values()), float), svm.samples_
+        self.gamma_, self.weights_, self.biases_ = svm.gamma_, svm.weights_, svm.biases_
 
-    def fit(self, signatures: np.ndarray, labels: np.ndarray) -> Self:
-        signatures, labels = np.asarray(signatures), np.asarray(labels)
-        if len(signatures) != len(labels):
-            raise InputError(f"{len(labels)} labels for {len(signatures)} signatures")
-        self.classes_, numbers = np.unique(labels, return_inverse=True)
-        self.appliances_ = [str(name) for name in self.classes_]
-        if len(self.classes_) < 2:
-            raise InputError("a classifier needs recordings of at least two appliances")
-        kept = _thin(numbers, self.max_samples, np.random.default_rng(self.random_state))
-        signatures, numbers, count = signatures[kept], numbers[kept], len(kept)
-
-        self.full_scale_va_ = np.float64(np.abs(signatures[:, 0] * signatures[:, 1]).max())
-        textures = gabor_features(self.encode(signatures), self.scales, self.grid)
-        directions = min(self.n_directions, count - 1, textures.shape[1])
+    def _learn_embedding(self, images: np.ndarray) -> None:
+        textures = gabor_features(images, self.scales, self.grid)
+        directions = min(self.n_directions, len(images) - 1, textures.shape[1])
         pca = PCA(directions, svd_solver="randomized", random_state=self.random_state)
         pca.fit(textures)
         self.centre_, self.directions_ = pca.mean_, np.ascontiguousarray(pca.components_)
-        self.anchors_ = self._project(textures)
-        lle = LocallyLinearEmbedding(
-            n_neighbors=min(self.n_neighbors, count - 1),
-            n_components=min(self.n_components, directions),
-            reg=_LLE_REGULARISATION,
-            eigen_solver="dense",
-        )
-        self.embedding_ = lle.fit_transform(self.anchors_)
-        svm = TwinSVM(self.c1, self.c2, self.width, self.ridge).fit(self.embedding_, numbers)
-        self.gamma_, self.weights_, self.biases_ = svm.gamma_, svm.weights_, svm.biases_
-        return self
+        self.anchors_ = self.embedding_ = self._project(textures)
+        if self.lle:
+            lle = LocallyLinearEmbedding(
+                n_neighbors=min(self.n_neighbors, len(images) - 1),
+                n_components=min(self.n_components, directions),
+                reg=_LLE_REGULARISATION,
+                eigen_solver="dense",
+            )
+            self.embedding_ = lle.fit_transform(self.anchors_)
 
     def encode(self, signatures: np.ndarray) -> np.ndarray:
-        check_is_fitted(self)
-        return encode_trajectories(signatures, self.image_size, float(self.full_scale_va_))
+        full_scale_va = float(self.full_scale_va_) if self.colour == "power" else None
+        cycles = signatures[:, :2]
+        images = encode_trajectories(cycles, self.image_size, full_scale_va, self.interpolate)
+        if self.colour == "binary":
+            images[:] = images.any(axis=1, keepdims=True)
+        return images
 
-    def extract(self, images: np.ndarray) -> np.ndarray:
+    def extract(self, signatures: np.ndarray, images: np.ndarray) -> np.ndarray:
         """Place each image among its nearest training samples, by the weights that best rebuild
         it from them. scikit-learn does the same, but only from a pickled estimator."""
         points = self._project(gabor_features(images, self.scales, self.grid))
+        if not self.lle:
+            return points
         count = min(self.n_neighbors, len(self.anchors_) - 1)
         near = np.argpartition(squared_distances(points, self.anchors_), count - 1)[:, :count]
         offsets = self.anchors_[near] - points[:, None]
@@ -136,16 +171,8 @@ class TwinSVMIdentifier(Identifier):
         return np.einsum("nk,nkc->nc", weights, self.embedding_[near])
 
     def classify(self, features: np.ndarray) -> np.ndarray:
-        return class_scores(features, self.embedding_, self.gamma_, self.weights_, self.biases_)
+        return class_scores(features, self.support_, self.gamma_, self.weights_, self.biases_)
 
     def _project(self, textures: np.ndarray) -> np.ndarray:
         # Row by row, or single precision would round differently for each size of batch.
         return ((textures - self.centre_)[:, None] @ self.directions_.T)[:, 0].astype(np.float64)
-
-
-def _thin(labels: np.ndarray, most: int, rng: np.random.Generator) -> np.ndarray:
-    """The rows to keep: up to ``most``, taken from each class in turn."""
-    turn = np.empty(len(labels), np.int64)
-    for label in range(labels.max() + 1):
-        turn[labels == label] = rng.permutation(np.count_nonzero(labels == label))
-    return np.sort(np.argsort(turn, kind="stable")[: max(most, labels.max() + 1)])

@@ -5,6 +5,7 @@ from matplotlib.figure import Figure
 from sklearn.utils.validation import check_is_fitted
 
 from wattprint.models import Disaggregator
+from wattprint.report.labels import label_row
 from wattprint.schemas import ModelError
 
 _COLUMNS = 8
@@ -28,7 +29,7 @@ def plot_atoms(model: Disaggregator, *appliances: str) -> Figure:
     figure = Figure(figsize=(12, 0.6 + 1.2 * len(rows)), layout="constrained")
     grid = figure.subplots(len(rows), _COLUMNS, sharex=True, sharey="row", squeeze=False)
     for (name, own), panels in zip(rows, grid, strict=True):
-        panels[0].set_ylabel("".join(filter(str.isprintable, name))[:24], parse_math=False)
+        label_row(panels[0], name)
         for panel, atom in zip(panels, own, strict=False):
             panel.stairs(atom, np.arange(len(atom) + 1) * model.interval_s / 60, fill=True)
             panel.spines[["top", "right"]].set_visible(False)

@@ -7,10 +7,12 @@ from typing import Any
 
 import apache_beam as beam
 import numpy as np
+from apache_beam.utils.windowed_value import WindowedValue
 
 from wattprint.models import Identifier
 from wattprint.schemas import Events, Reject, Waveform
-from wattprint.signal.events import MIN_STEP_W, events_or_reject
+from wattprint.signal.events import events_or_reject
+from wattprint.signal.steps import MIN_STEP_W
 from wattprint.signal.windows import WaveformWindowing
 from wattprint.transforms.base import Transform, count, model_time, split_rejects, tagged
 from wattprint.transforms.shared_model import Folder, SharedModel
@@ -36,7 +38,7 @@ class WindowWaveforms(Transform):
 
 @dataclass(eq=False)
 class ExtractCycles(Transform):
-    """Windows to ``Events``, each with one cycle of the load that switched.
+    """Windows to ``Events``, each with the signature of the load that switched.
 
     A window that holds no mains voltage is logged. With ``with_rejects`` it becomes a ``Reject``
     instead, and the result is the pair ``events, rejects``.
@@ -65,12 +67,18 @@ class EncodeTrajectories(Transform):
 
 @dataclass(eq=False)
 class ExtractFeatures(Transform):
-    """Adds each image's features."""
+    """Adds each event's features.
+
+    The model is given the events of several windows at once, until there are ``batch_size`` or
+    the bundle ends.
+    """
 
     model: Identifier | Folder
+    batch_size: int = 32
 
     def expand(self, events: beam.PCollection) -> beam.PCollection:
-        return events | beam.Map(_extract_features, SharedModel(self.model, Identifier))
+        model = SharedModel(self.model, Identifier)
+        return events | beam.ParDo(_ExtractFeaturesFn(model, self.batch_size))
 
 
 @dataclass(eq=False)
@@ -103,17 +111,44 @@ def _encode(events: Events, model: SharedModel) -> Events:
     return replace(events, images=model.get().encode(events.signatures))
 
 
-@model_time()
-def _extract_features(events: Events, model: SharedModel) -> Events:
-    if events.images is None:
-        raise ValueError("ExtractFeatures must come after EncodeTrajectories")
-    return replace(events, features=model.get().extract(events.images))
+class _ExtractFeaturesFn(beam.DoFn):
+    """Unlike ``BatchElements``, it leaves each element its timestamp."""
+
+    def __init__(self, model: SharedModel, batch_size: int) -> None:
+        self.model, self.batch_size = model, batch_size
+
+    def start_bundle(self) -> None:
+        self.held: list[WindowedValue] = []
+
+    def process(
+        self,
+        events: Events,
+        timestamp: Any = beam.DoFn.TimestampParam,
+        window: Any = beam.DoFn.WindowParam,
+    ) -> Iterator[Any]:
+        if events.images is None:
+            raise ValueError("ExtractFeatures must come after EncodeTrajectories")
+        self.held.append(WindowedValue(events, timestamp, (window,)))
+        if sum(len(held.value) or 1 for held in self.held) >= self.batch_size:
+            yield from self.finish_bundle()
+
+    def finish_bundle(self) -> Iterator[Any]:
+        held, self.held = self.held, []
+        if not held:
+            return
+        signatures = np.concatenate([own.value.signatures for own in held])
+        images = np.concatenate([own.value.images for own in held])
+        with model_time():
+            features = self.model.get().extract(signatures, images)
+        count("feature_batches")
+        parts = np.split(features, np.cumsum([len(own.value) for own in held]))
+        for own, part in zip(held, parts, strict=False):
+            yield own.with_value(replace(own.value, features=part))
 
 
 @model_time()
 def _classify(events: Events, model: SharedModel) -> Events:
     if events.features is None:
         raise ValueError("ClassifyAppliances must come after ExtractFeatures")
-    scores = model.get().classify(events.features)
-    names = np.array(model.get().appliances_)[scores.argmax(axis=1)]
-    return replace(events, appliance=names, confidence=scores.max(axis=1))
+    names, confidence = model.get().name(events.features)
+    return replace(events, appliance=names.astype(str), confidence=confidence)

@@ -86,7 +86,8 @@ class Job:
                 events
                 | "DropEmpty" >> beam.Filter(len)
                 | EncodeTrajectories(model)
-                | ExtractFeatures(model)
+                # A local stream's bundle lasts a whole roll, too long to wait for a batch.
+                | ExtractFeatures(model, batch_size=1)
                 | ClassifyAppliances(model)
             )
         topic = OUTPUT_TOPICS[kind]

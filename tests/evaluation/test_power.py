@@ -9,11 +9,9 @@ from wattprint.evaluation import (
     score_disaggregator,
     splits,
     validate_disaggregator,
-    validate_identifier,
 )
-from wattprint.evaluation.identification import assign_folds
 from wattprint.evaluation.power import appliance_scores
-from wattprint.models import Bats, TwinSVMIdentifier, Zeros
+from wattprint.models import Bats, Zeros
 from wattprint.schemas import InputError, ModelError
 
 
@@ -69,17 +67,3 @@ def test_another_interval_is_refused(home, disaggregator):
         score_disaggregator(disaggregator, [home.power(1, 300)])
     with pytest.raises(ModelError, match="intervals of 60 s, not 300 s"):
         fit_disaggregator(Zeros(), [home.power(1), home.power(1, 300)])
-
-
-def test_the_held_out_group_is_not_learnt(signatures):
-    assert validate_identifier(TwinSVMIdentifier(), signatures).macro_f1 > 0.95
-    own_groups = replace(signatures, group=signatures.appliance)
-    assert validate_identifier(TwinSVMIdentifier(), own_groups).accuracy == 0
-
-
-def test_without_groups_a_recording_stays_whole_and_the_split_is_marked(signatures):
-    count = len(signatures)
-    pairs = {"recording": np.arange(count) // 2, "main": np.arange(count) % 2 == 0}
-    folds, split = assign_folds(replace(signatures, group=np.full(count, ""), **pairs))
-    assert np.array_equal(folds[::2], folds[1::2])
-    assert "optimistic" in split

@@ -1,0 +1,101 @@
+"""``train``."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from functools import partial
+
+from wattprint import evaluation
+from wattprint.cli.choice import Choice
+from wattprint.cli.labelled import Reader
+from wattprint.cli.scores import Scores, print_scores
+from wattprint.cli.storage import storage_for
+from wattprint.cli.terminal import note, progress, say
+from wattprint.data import ReadOptions, Signatures, discover
+from wattprint.evaluation.recording_splits import by_group
+from wattprint.models import (
+    Disaggregator,
+    HarmonicIdentifier,
+    Identifier,
+    Model,
+    load_model,
+    save_model,
+)
+from wattprint.schemas import InputError, ModelError
+from wattprint.schemas.records import UNKNOWN
+
+_FOLDS = 4
+_CHECKPOINT = "checkpoint.safetensors"
+
+
+def run_train(
+    paths: Sequence[str], out: str, choice: Choice, interval_s: int | None, options: ReadOptions
+) -> None:
+    storage, checkpoint = storage_for(*paths, out), f"{out}/{_CHECKPOINT}"
+    dataset = discover(paths, storage)
+    model = choice.model(dataset.only_kind())
+    with progress() as tell:
+        reader = Reader(options, storage, tell)
+        training, validating = partial(tell, "Training"), partial(tell, "Validating")
+        if isinstance(model, Disaggregator):
+            meters = reader.meters(dataset, interval_s)
+            training(0, 1)
+            evaluation.fit_disaggregator(model, meters)
+            training(1, 1)
+            scores = _scores(lambda: evaluation.validate_disaggregator(model, meters, validating))
+        else:
+            assert isinstance(model, Identifier)
+            data = reader.signatures(dataset)
+            training(0, 1)
+            model.fit(*data.examples, progress=training, checkpoint=(storage, checkpoint))
+            training(1, 1)
+            scores = _scores(partial(_validate, model, data, validating))
+    save_model(model, out, asdict(scores) if scores else None, storage)
+    storage.delete(checkpoint)
+    if scores:
+        print_scores(scores)
+    _say_saved(model, "trained on all of the data", out)
+
+
+def run_add(paths: Sequence[str], folder: str, out: str, options: ReadOptions) -> None:
+    storage = storage_for(*paths, folder, out)
+    model, dataset = load_model(folder, storage), discover(paths, storage)
+    if not isinstance(model, HarmonicIdentifier):
+        raise ModelError(
+            f"--add-to takes a {HarmonicIdentifier.method} model, but {folder} is {model.method}; "
+            "train that again on all of the data"
+        )
+    if dataset.only_kind() != "waveform":
+        raise InputError(f"{dataset.power[0].path} holds power, but {folder} is for waveforms")
+    with progress() as tell:
+        data = Reader(options, storage, tell).signatures(dataset)
+    _note_lookalikes(model, data[data.main])
+    save_model(model.add(*data.examples), out, storage=storage)
+    _say_saved(model, "with the new recordings", out)
+
+
+def _validate(model: Identifier, data: Signatures, tell: Callable[[int, int], None]) -> Scores:
+    if model.costly:
+        raise InputError("each fold would take as long again; `wattprint evaluate` gives them")
+    return evaluation.validate_identifier(model, data, by_group(data, _FOLDS), tell)
+
+
+def _scores(validate: Callable[[], Scores]) -> Scores | None:
+    try:
+        return validate()
+    except InputError as error:
+        note(f"the model has no scores: {error}")
+        return None
+
+
+def _note_lookalikes(model: Identifier, data: Signatures) -> None:
+    totals = Counter(data.appliance.tolist())
+    pairs = Counter(zip(data.appliance.tolist(), model.predict(data.cycles).tolist(), strict=True))
+    for (name, other), count in pairs.items():
+        if other.casefold() not in (name.casefold(), UNKNOWN) and 2 * count > totals[name]:
+            note(f"{name} looks like {other} in {count} of {totals[name]} recordings")
+
+
+def _say_saved(model: Model, how: str, out: str) -> None:
+    say(f"Saved {model.method}, {how}, to {out}")
+    say(f"It knows: {', '.join(model.appliances_)}")

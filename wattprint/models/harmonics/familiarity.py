@@ -1,0 +1,47 @@
+"""How far an event lies from the recordings of each appliance.
+
+A distance of one is what a single appliance may stray by, through its supply and its use.
+"""
+
+import numpy as np
+
+from wattprint.models.harmonics.spectra import Spectra
+
+_COMPARED = [1, 2, 4, 6, 8]
+"""The harmonics 2, 3, 5, 7 and 9."""
+_NOISE, _MOST_BLUR = 4.0, 0.6
+_COVERED, _MARGIN = 0.95, 1.5
+_AT_ONCE = 1024
+
+
+def places(spectra: Spectra) -> np.ndarray:
+    """Size, phase and harmonics."""
+    harmonics = np.ascontiguousarray(spectra.shape[:, _COMPARED]).view(np.float64)
+    return np.column_stack([np.log(spectra.size), np.angle(spectra.shape[:, 0]), harmonics])
+
+
+def squared_gaps(spectra: Spectra, examples: np.ndarray) -> np.ndarray:
+    """(events, examples). ``examples`` is from :func:`places`."""
+    own = places(spectra)
+    tolerance = np.empty_like(own)
+    tolerance[:, 0] = 0.12 + 0.11 * spectra.unlike_heater
+    tolerance[:, 1] = 0.07 + 0.15 * np.hypot(own[:, 1], spectra.distortion)
+    tolerance[:, 2:] = (0.1 + 0.4 * spectra.distortion)[:, None]
+    blur = np.minimum(_NOISE * spectra.noise / spectra.size, _MOST_BLUR)
+    weights = 1 / (tolerance**2 + blur[:, None] ** 2)
+    gaps = np.hstack([weights, -2 * weights * own]) @ np.hstack([examples**2, examples]).T
+    gaps += (weights * own**2).sum(axis=1, keepdims=True)
+    return np.maximum(gaps, 0, out=gaps)
+
+
+def reach(table: np.ndarray, groups: np.ndarray) -> float:
+    """The distance up to which an event may be the appliance of these examples. It is more than
+    one where its groups differ that much, as the fridges of several houses do."""
+    if len(np.unique(groups)) < 2:
+        return 1.0
+    examples, nearest = places(Spectra.from_table(table)), []
+    for first in range(0, len(table), _AT_ONCE):
+        some = slice(first, first + _AT_ONCE)
+        gaps = squared_gaps(Spectra.from_table(table[some]), examples)
+        nearest.append(gaps.min(axis=1, where=groups[some, None] != groups, initial=np.inf))
+    return max(1.0, _MARGIN * float(np.sqrt(np.quantile(np.concatenate(nearest), _COVERED))))

@@ -1,0 +1,112 @@
+"""A signature in brief: the harmonics of its current and voltage, its start, and its noise."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from wattprint.signal.load_track import BLOCK
+from wattprint.signal.signatures import CURRENT, CYCLES, START, STEADY, VOLTAGE, has_start
+
+HARMONICS = 15
+"""As many as a meter that samples at 2 kHz shows."""
+ORDERS = np.arange(1, HARMONICS + 1)
+_STAGES = slice(1, 4), slice(4, 10), slice(10, CYCLES)
+_START_COLUMNS = 2 + len(_STAGES)
+COLUMNS = 4 * HARMONICS + _START_COLUMNS + 1
+_TINY = 1e-9
+
+
+@dataclass(frozen=True, eq=False)
+class Spectra:
+    """Each row is an event. The supply's level is in none of it, apart from the load's size."""
+
+    voltage: np.ndarray
+    """(n, HARMONICS) phasors, over the fundamental's."""
+    current: np.ndarray
+    """The same phasors' RMS amperes, over the root of the volts. Where the supply rises by 10%,
+    that moves a heater by 5%, and so does an error of 10% in the voltage's scale."""
+    start: np.ndarray
+    """Whether a start was seen, its peak, and its power in three stages, against the steady."""
+    noise: np.ndarray
+    """(n,): how far the current wanders, on the scale of ``current``."""
+
+    @classmethod
+    def of(cls, signatures: np.ndarray) -> Self:
+        count, _, points = signatures.shape
+        blocks = signatures[:, STEADY][:, : CYCLES // BLOCK * BLOCK]
+        blocks = blocks.reshape(count, CYCLES // BLOCK, BLOCK, points).mean(axis=2)
+        cycles = np.concatenate([signatures[:, [VOLTAGE, CURRENT]], blocks], 1, dtype=np.float64)
+        phasors = np.fft.rfft(cycles)[..., ORDERS] * (np.sqrt(2) / points)
+        fundamental = phasors[:, 0, :1]
+        volts = abs(fundamental) + _TINY
+        phasors *= np.exp(-1j * np.angle(fundamental) * ORDERS)[:, None]
+        currents = phasors[:, 1:] / np.sqrt(volts)[:, None]
+        noise = np.sqrt(currents[:, 1:].var(axis=1, ddof=1).sum(axis=1))
+        return cls(phasors[:, 0] / volts, currents[:, 0], _starts(signatures), noise)
+
+    @classmethod
+    def from_table(cls, table: np.ndarray) -> Self:
+        phasors = np.ascontiguousarray(table[:, : 4 * HARMONICS], np.float64).view(np.complex128)
+        rest = table[:, 4 * HARMONICS :]
+        return cls(phasors[:, :HARMONICS], phasors[:, HARMONICS:], rest[:, :-1], rest[:, -1])
+
+    def table(self) -> np.ndarray:
+        """(n, COLUMNS) real numbers."""
+        phasors = np.ascontiguousarray(np.hstack([self.voltage, self.current]))
+        return np.column_stack([phasors.view(np.float64), self.start, self.noise])
+
+    @cached_property
+    def size(self) -> np.ndarray:
+        return np.linalg.norm(self.current, axis=1) + _TINY
+
+    @cached_property
+    def shape(self) -> np.ndarray:
+        """The phasors over their size, less the supply's distortion as a heater passes it on."""
+        shape = self.current / self.size[:, None]
+        shape[:, 1:] -= shape[:, :1].real * self.voltage[:, 1:]
+        return shape
+
+    @cached_property
+    def distortion(self) -> np.ndarray:
+        return np.linalg.norm(self.shape[:, 1:], axis=1)
+
+    @cached_property
+    def unlike_heater(self) -> np.ndarray:
+        """From 0 for a resistor to 1."""
+        return np.clip(np.hypot(self.shape[:, 0].imag, self.distortion) / 0.08 - 0.6, 0, 1)
+
+    def descriptors(self) -> np.ndarray:
+        """What the classifier sees, on scales where ratios count."""
+        shape, fundamental = self.shape, self.shape[:, 0]
+        wave = np.fft.irfft(np.pad(shape, ((0, 0), (1, 0))), 64, norm="forward")
+        strengths = np.column_stack(
+            [abs(shape[:, [1, 2, 4, 6]]), np.linalg.norm(shape[:, 8:], axis=1), self.distortion]
+        )
+        odd = np.ascontiguousarray(shape[:, [2, 4, 6]]).view(np.float64)
+        return np.column_stack(
+            [
+                np.log(self.size),
+                np.log(self.size * (abs(fundamental.real) + 0.01)),
+                np.arcsinh(fundamental.imag / 0.05),
+                np.arcsinh(fundamental.imag * self.size / 0.002),
+                fundamental.real,
+                np.log(abs(wave).max(axis=1) + 0.01),
+                np.log(strengths + 0.01),
+                np.arcsinh(odd / 0.05),
+                self.start,
+            ]
+        )
+
+
+def _starts(signatures: np.ndarray) -> np.ndarray:
+    starts, seen = np.zeros((len(signatures), _START_COLUMNS)), has_start(signatures)
+    if seen.any():
+        own = signatures[seen].astype(np.float64)
+        power = np.einsum("ncp,np->nc", own, own[:, VOLTAGE])
+        ratios = power[:, START] / (abs(power[:, CURRENT, None]) + _TINY)
+        peaks = [abs(own[:, rows]).max(axis=(1, 2)) + _TINY for rows in (START, STEADY)]
+        stages = [np.arcsinh(5 * (ratios[:, stage].mean(axis=1) - 1)) for stage in _STAGES]
+        starts[seen] = np.column_stack([seen[seen], np.log(peaks[0] / peaks[1]), *stages])
+    return starts

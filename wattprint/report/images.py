@@ -1,0 +1,35 @@
+"""A sheet of each appliance's V-I images."""
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from wattprint.data import Signatures
+from wattprint.report.labels import label_row
+from wattprint.schemas import InputError
+from wattprint.signal.images import encode_trajectories
+
+_COLUMNS, _SIZE = 10, 64
+_MAX_APPLIANCES = 200
+
+
+def plot_images(signatures: Signatures) -> Figure:
+    """A row for each appliance, with up to ten recordings from across its groups."""
+    main = signatures[signatures.main]
+    names = np.unique(main.appliance)
+    if len(names) > _MAX_APPLIANCES:
+        raise InputError(f"a sheet holds {_MAX_APPLIANCES} appliances, not {len(names):,}")
+    figure = Figure(figsize=(12, 0.5 + 1.1 * len(names)), layout="constrained")
+    for name, panel in zip(names, figure.subplots(len(names), squeeze=False)[:, 0], strict=True):
+        own = np.flatnonzero(main.appliance == name)
+        own = own[np.argsort(main.group[own], kind="stable")]
+        shown = own[np.unique(np.arange(_COLUMNS) * len(own) // _COLUMNS)]
+        tiles = np.ones((_COLUMNS, 3, _SIZE, _SIZE + 4))
+        tiles[: len(shown), ..., :_SIZE] = encode_trajectories(main.cycles[shown, :2], _SIZE)
+        panel.imshow(np.hstack(list(tiles.transpose(0, 2, 3, 1))), origin="lower")
+        panel.set(xticks=[], yticks=[], frame_on=False)
+        label_row(panel, str(name), rotation=0, ha="right", va="center")
+    figure.supxlabel(
+        "Current against voltage. Red: current; green: voltage; blue: direction of travel",
+        fontsize="medium",
+    )
+    return figure
