@@ -1,0 +1,199 @@
+"""The identifiers against their targets, on real recordings.
+
+    python -m benchmarks.identification --data FOLDER [--only PART...]
+
+The part ``network`` takes half an hour on one core, and runs only when named. Exits with 1 if a
+target is missed.
+"""
+
+import json
+import resource
+import subprocess
+import sys
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from sklearn.metrics import f1_score
+from threadpoolctl import threadpool_limits
+
+from benchmarks import mixing
+from benchmarks.kernels import timed
+from benchmarks.plaid_features import RIDGE, Features
+from benchmarks.waveform_sets import LATE, hfhad, plaid_cycles, run_parts
+from tests import references
+from tests.plaid_archive import write_plaid
+from wattprint.data import discover
+from wattprint.evaluation import validate_identifier
+from wattprint.evaluation.identification import calibration_error
+from wattprint.evaluation.recording_splits import by_group
+from wattprint.models import (
+    CBAMResNet34,
+    HarmonicIdentifier,
+    TwinSVMIdentifier,
+)
+from wattprint.models.twin_svm import kernel_gamma, squared_distances
+from wattprint.schemas.records import UNKNOWN
+from wattprint.signal.events import find_events
+from wattprint.signal.signatures import CURRENT, VOLTAGE
+
+
+def check(name, value, least=None, most=None):
+    met = (least is None or value >= least) and (most is None or value <= most)
+    target = f" (target {least or most}{'' if met else ', MISSED'})" if least or most else ""
+    print(f"{name}: {value:.4g}{target}", flush=True)
+    return met
+
+
+def macro_f1(truth, named):
+    return f1_score(truth, named, labels=np.unique(truth), average="macro")
+
+
+def by_fold(signatures):
+    """What to train on, and the recordings held out."""
+    folds = by_group(signatures).folds
+    for fold in np.unique(folds):
+        yield signatures[folds != fold], signatures[(folds == fold) & signatures.main]
+
+
+def groups(data):
+    met = []
+    for name, own, targets in [
+        ("HFHAD", hfhad(data), {HarmonicIdentifier: 0.997, TwinSVMIdentifier: 0.97}),
+        ("PLAID cycles", plaid_cycles(data), {HarmonicIdentifier: 0.97, TwinSVMIdentifier: None}),
+    ]:
+        for method, target in targets.items():
+            scores = validate_identifier(method(), own)
+            more = f"calibration error {scores.calibration_error:.3f}, {scores.train_s:.1f} s"
+            met.append(check(f"{name}, {method.method}, {more}, macro-F1", scores.macro_f1, target))
+    return all(met)
+
+
+def network(data):
+    scores = validate_identifier(CBAMResNet34(), hfhad(data))
+    return check(f"HFHAD, cbam-resnet34, {scores.train_s:.0f} s, macro-F1", scores.macro_f1, 0.97)
+
+
+def supply(data):
+    """Each held recording's supply is moved by up to 10%, with its current and without."""
+    rng, truth, named = np.random.default_rng(0), [], {"voltage alone": [], "both": []}
+    for train, test in by_fold(hfhad(data)):
+        model, cycles = HarmonicIdentifier().fit(*train.examples), test.cycles.copy()
+        gains = rng.uniform(0.9, 1.1, (len(test), 1, 1))
+        for own, rows in zip(named.values(), ([VOLTAGE], slice(CURRENT, None)), strict=True):
+            cycles[:, rows] *= gains
+            own += model.predict(cycles).tolist()
+        truth += test.appliance.tolist()
+    for name, own in named.items():
+        check(f"HFHAD, {name} moved, macro-F1", macro_f1(truth, own))
+
+
+def unknown(data):
+    met = []
+    for title, signatures in {"HFHAD": hfhad(data), "PLAID cycles": plaid_cycles(data)}.items():
+        shares, refused = {}, []
+        for name in np.unique(signatures.appliance):
+            own = []
+            for train, test in by_fold(signatures):
+                model = HarmonicIdentifier().fit(*train[train.appliance != name].examples)
+                answers = model.predict(test.cycles) == UNKNOWN
+                own += answers[test.appliance == name].tolist()
+                refused += answers[test.appliance != name].tolist()
+            shares[str(name)] = round(float(np.mean(own)), 3)
+        least, most = (0.9, 0.03) if title == "HFHAD" else (None, None)
+        check(f"{title}, unknown when left out, {shares}, mean", np.mean(list(shares.values())))
+        met.append(check(f"{title}, the lowest of those", min(shares.values()), least))
+        met.append(check(f"{title}, unknown when known", np.mean(refused), most=most))
+    return all(met)
+
+
+def stream(data):
+    """The late groups' recordings, mixed, and named by a model of the other three groups."""
+    recordings, signatures = discover(data / "hfhad").recordings, hfhad(data)
+    counts = {apart_s: np.zeros(2) for apart_s in [(1.0, 4.0), (0.5, 0.6)]}
+    for number, group in enumerate(LATE):
+        model = HarmonicIdentifier().fit(*signatures[signatures.group != group].examples)
+        takes = {}
+        for recording in (r for r in recordings if r.group == group):
+            takes.setdefault(recording.appliance, []).append(mixing.recorded_cycles(recording))
+        for apart_s, count in counts.items():
+            for seed in range(20):
+                rng = np.random.default_rng([number, seed])
+                waveform, truth = mixing.mix(takes, 60, rng, apart_s)
+                events = find_events(waveform)
+                columns = events.time_ns / 1e9, events.change, model.predict(events.signatures)
+                found = list(zip(*columns, strict=True))
+                count += 2 * mixing.matches(found, truth), len(found) + len(truth)
+    met = [
+        check(f"Mixed stream, events {low} to {high} s apart, F1", hits / total, 0.97)
+        for (low, high), (hits, total) in counts.items()
+    ]
+    return all(met)
+
+
+def houses(data):
+    table, met = Features(data), []
+    targets = {"tuned twin SVM": 0.772, "kernel ridge and trees": 0.82}
+    odds = table.one_house_left_out()
+    for name, own in odds.items():
+        f1 = macro_f1(table.labels, own.argmax(axis=1))
+        met.append(check(f"PLAID houses, {name}", f1, targets.get(name)))
+    own = odds["kernel ridge"]
+    right = own.argmax(axis=1) == table.labels
+    check("Kernel ridge's calibration error", calibration_error(own.max(axis=1), right))
+    return all(met)
+
+
+@threadpool_limits.wrap(limits=1)
+def search(data):
+    table = Features(data)
+    rows = table.first_release
+    ours_s, best = timed(lambda: table.search(rows), 1)
+    points = table.ranks(rows)[rows]
+    kernel = np.exp(-kernel_gamma(points, best["width"]) * squared_distances(points, points))
+    problems = references.twin_problems(kernel, table.labels[rows], best["c1"], best["c2"])
+    fit_s, _ = timed(lambda: [references.plane_by_cvxpy(*own, RIDGE) for own in problems], 1)
+    name = f"A search, {ours_s:.1f} s, in fits through cvxpy of {fit_s:.1f} s"
+    return check(name, ours_s / fit_s, most=100)
+
+
+def archive(data):
+    """The papers' protocols as one command, on a simulated archive as large as PLAID 2018."""
+    with tempfile.TemporaryDirectory() as folder:
+        write_plaid(Path(folder), 2018)
+        size = sum(file.stat().st_size for file in Path(folder).rglob("*.csv"))
+        command = [sys.executable, "-m", "wattprint", "evaluate", folder, "--split", "papers"]
+        time_s, printed = timed(lambda: subprocess.check_output([*command, "--json"]), 1)
+    for scores in json.loads(printed):
+        check(f"Simulated, {scores['recordings']}, {scores['split']}", scores["macro_f1"])
+    memory = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+    print(f"{size / 1e9:.1f} GB in {time_s:.0f} s and {memory / 1e3:.0f} MB")
+
+
+def speed(data):
+    """From signatures to names, on one core. The network's weights do not change its time."""
+    signatures = hfhad(data)
+    few = replace(signatures, appliance=signatures.appliance == "laptop")[np.arange(0, 950, 60)]
+    models = [
+        HarmonicIdentifier().fit(*signatures.examples),
+        TwinSVMIdentifier().fit(*signatures.examples),
+        CBAMResNet34(epochs=1).fit(*few.examples),
+    ]
+    met = []
+    for count in (1, 64):
+        cycles = signatures.cycles[:count]
+        with threadpool_limits(1):
+            times = [timed(lambda m=m, c=cycles: m.predict(c), 200 // count)[0] for m in models]
+        each = ", ".join(
+            f"{model.method} {1e3 * time_s / count:.3g} ms"
+            for model, time_s in zip(models, times, strict=True)
+        )
+        met.append(check(f"{count} at once: {each}; ratio", times[2] / times[0], 50))
+    return all(met)
+
+
+if __name__ == "__main__":
+    usual = groups, supply, unknown, stream, houses, search, speed, archive
+    parts = {part.__name__: part for part in usual}
+    sys.exit(run_parts(__doc__, parts | {"network": network}, list(parts)))
