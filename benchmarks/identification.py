@@ -33,6 +33,7 @@ from wattprint.models import (
     HarmonicIdentifier,
     TwinSVMIdentifier,
 )
+from wattprint.models.folds import deal_folds
 from wattprint.models.twin_svm import kernel_gamma, squared_distances
 from wattprint.schemas.records import UNKNOWN
 from wattprint.signal.events import find_events
@@ -59,14 +60,33 @@ def by_fold(signatures):
 
 def groups(data):
     met = []
-    for name, own, targets in [
-        ("HFHAD", hfhad(data), {HarmonicIdentifier: 0.997, TwinSVMIdentifier: 0.97}),
-        ("PLAID cycles", plaid_cycles(data), {HarmonicIdentifier: 0.97, TwinSVMIdentifier: None}),
-    ]:
-        for method, target in targets.items():
-            scores = validate_identifier(method(), own)
-            more = f"calibration error {scores.calibration_error:.3f}, {scores.train_s:.1f} s"
-            met.append(check(f"{name}, {method.method}, {more}, macro-F1", scores.macro_f1, target))
+    for method, target in {HarmonicIdentifier: 0.997, TwinSVMIdentifier: 0.97}.items():
+        scores = validate_identifier(method(), hfhad(data))
+        more = f"calibration error {scores.calibration_error:.3f}, {scores.train_s:.1f} s"
+        met.append(check(f"HFHAD, {method.method}, {more}, macro-F1", scores.macro_f1, target))
+    return all(met)
+
+
+def cycles(data):
+    """Five stratified folds, dealt ten times, since one dealing of 250 moves the score by 0.01."""
+    own, scores = plaid_cycles(data), []
+    for seed in range(10):
+        folds = deal_folds(own.appliance, own.recording, 5, seed)
+        forced, named, confidence = *np.empty((2, len(own)), "U9"), np.empty(len(own))
+        for held in (folds == fold for fold in range(5)):
+            model = HarmonicIdentifier().fit(*own[~held].examples)
+            features = model.features(own.cycles[held])
+            forced[held] = model.classes_[model.classify(features).argmax(axis=1)]
+            named[held], confidence[held] = model.name(features)
+        given = named != UNKNOWN
+        error = calibration_error(confidence[given], (named == own.appliance)[given])
+        scores.append([macro_f1(own.appliance, forced), macro_f1(own.appliance, named), error])
+    forced, named, error = np.transpose(scores)
+    check("PLAID cycles, calibration error", error.mean())
+    met = [
+        check(f"PLAID cycles, {name}, {f1.min():.3f} to {f1.max():.3f}, mean", f1.mean(), 0.97)
+        for name, f1 in {"the likeliest appliance": forced, "with unknown": named}.items()
+    ]
     return all(met)
 
 
@@ -111,23 +131,27 @@ def unknown(data):
 def stream(data):
     """The late groups' recordings, mixed, and named by a model of the other three groups."""
     recordings, signatures = discover(data / "hfhad").recordings, hfhad(data)
-    counts = {apart_s: np.zeros(2) for apart_s in [(1.0, 4.0), (0.5, 0.6)]}
+    counts = {kind: np.zeros(2) for kind in [((1, 4), 0), ((0.5, 0.6), 0), ((2.5, 4), 1.5)]}
     for number, group in enumerate(LATE):
         model = HarmonicIdentifier().fit(*signatures[signatures.group != group].examples)
         takes = {}
         for recording in (r for r in recordings if r.group == group):
             takes.setdefault(recording.appliance, []).append(mixing.recorded_cycles(recording))
-        for apart_s, count in counts.items():
+        for (apart_s, fade_s), count in counts.items():
             for seed in range(20):
                 rng = np.random.default_rng([number, seed])
-                waveform, truth = mixing.mix(takes, 60, rng, apart_s)
+                waveform, truth = mixing.mix(takes, 60, rng, apart_s, fade_s)
                 events = find_events(waveform)
                 columns = events.time_ns / 1e9, events.change, model.predict(events.signatures)
                 found = list(zip(*columns, strict=True))
-                count += 2 * mixing.matches(found, truth), len(found) + len(truth)
+                count += 2 * mixing.matches(found, truth, fade_s), len(found) + len(truth)
     met = [
-        check(f"Mixed stream, events {low} to {high} s apart, F1", hits / total, 0.97)
-        for (low, high), (hits, total) in counts.items()
+        check(
+            f"Mixed, {apart_s} s apart, {fade_s} s to start, F1",
+            hits / total,
+            None if fade_s else 0.97,
+        )
+        for (apart_s, fade_s), (hits, total) in counts.items()
     ]
     return all(met)
 
@@ -194,6 +218,6 @@ def speed(data):
 
 
 if __name__ == "__main__":
-    usual = groups, supply, unknown, stream, houses, search, speed, archive
+    usual = groups, cycles, supply, unknown, stream, houses, search, speed, archive
     parts = {part.__name__: part for part in usual}
     sys.exit(run_parts(__doc__, parts | {"network": network}, list(parts)))

@@ -22,11 +22,12 @@ def recorded_cycles(recording):
     return resample_cycles(waveform, find_cycles(waveform))
 
 
-def mix(takes, events, rng, apart_s=(1.0, 4.0), most=4):
+def mix(takes, events, rng, apart_s=(1.0, 4.0), fade_s=0.0, most=4):
     """A stream, and its ``(time_s, change, appliance)``.
 
     ``takes`` holds each appliance's recordings as cycles, which play forwards and backwards in
     turn. The voltage is that of one of them, so most currents meet a supply that is not their own.
+    A switch-on rises over ``fade_s``.
     """
     times = 2 + np.cumsum(rng.uniform(*apart_s, events))
     count = int((times[-1] + 3) * HERTZ)
@@ -46,14 +47,16 @@ def mix(takes, events, rng, apart_s=(1.0, 4.0), most=4):
         else:
             name = rng.choice([name for name in names if name not in running])
             running[name] = play(name, 1)
+            rising = running[name][at : at + round(fade_s * HERTZ * POINTS)]
+            rising *= np.linspace(0, 1, len(rising))
             current[at:] += running[name][at:]
         truth.append((time_s, "on" if name in running else "off", str(name)))
     return Waveform("mix", HERTZ * POINTS, voltage, current), truth
 
 
-def matches(found, truth):
+def matches(found, truth, fade_s=0.0):
     """How many true events were found. They lie further apart than a match may be."""
     return sum(
-        any(abs(time_s - seen_s) < MATCH_S and what == seen for seen_s, *seen in found)
+        any(abs(time_s - seen_s) < MATCH_S + fade_s / 2 and what == seen for seen_s, *seen in found)
         for time_s, *what in truth
     )

@@ -8,6 +8,7 @@ import pytest
 from tests.cli.test_commands import wattprint
 from tests.helpers import read
 from tests.plaid_archive import write_plaid
+from wattprint.cli.choice import Choice
 from wattprint.data.simulator import Use, write_waveform
 
 WITHOUT_TORCH = """
@@ -33,6 +34,7 @@ def test_a_user_adds_an_appliance_recorded_beside_others(home, recordings, tmp_p
         write_waveform(home.waveform(uses, 4, take=take), tmp_path / f"{take}.wav")
     mine = listing(tmp_path / "mine.csv", [(f"{take}.wav", "My TV") for take in range(3)])
     added = wattprint("train", mine, "--add-to", tmp_path / "old", "--out", tmp_path / "new")
+    assert "W before it for other loads" in added.stderr
     assert "It knows: My TV, battery" in added.stdout
 
     uses = [Use("kettle", 1, 9), Use("fridge", 3, 9), Use("television", 5, 9)]
@@ -50,6 +52,11 @@ def test_adding_a_lookalike_is_said(recordings, folders, tmp_path):
     mine = listing(tmp_path / "mine.csv", [(recordings.parent / "kettle/0.wav", "urn")])
     result = wattprint("train", mine, "--add-to", folders["waveform"], "--out", tmp_path / "new")
     assert "urn looks like kettle in 1 of 1" in result.stderr
+
+
+def test_none_is_a_word_or_no_value_as_the_setting_has_it():
+    model = Choice(["cbam-resnet34"], ["balance=None", "weights=none"], None).model("waveform")
+    assert (model.balance, model.weights) == ("none", None)
 
 
 def test_the_tables_and_the_sheet(recordings, tmp_path):

@@ -8,6 +8,7 @@ from wattprint.evaluation import recording_splits, score_identifier, validate_id
 from wattprint.evaluation.identification import calibration_error
 from wattprint.models import HarmonicIdentifier, TwinSVMIdentifier, vi_twin_svm
 from wattprint.report import plot_images
+from wattprint.schemas import InputError
 
 
 def test_scores_match_scikit_learn(identifier, signatures):
@@ -39,8 +40,12 @@ def test_unknown_is_right_only_for_an_untaught_appliance(signatures):
 def test_the_held_out_group_is_not_learnt(signatures):
     scores = validate_identifier(HarmonicIdentifier(100), signatures)
     assert (scores.macro_f1, scores.optimistic) == (1, False)
-    own_groups = replace(signatures, group=signatures.appliance)
-    assert validate_identifier(HarmonicIdentifier(100), own_groups).accuracy == 0
+    apart = replace(
+        signatures, group=np.where(signatures.appliance == "light", "", signatures.group)
+    )
+    assert validate_identifier(HarmonicIdentifier(100), apart).appliances["light"].recall == 0
+    with pytest.raises(InputError, match="no appliance is both trained on and held out"):
+        validate_identifier(HarmonicIdentifier(), replace(signatures, group=signatures.appliance))
 
 
 def test_a_recording_stays_whole_and_random_splits_are_marked(signatures):

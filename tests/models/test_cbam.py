@@ -13,6 +13,7 @@ from tests.transforms.test_chunking import run
 from wattprint.data.simulator import Use
 from wattprint.models import CBAMResNet34, save_model
 from wattprint.models.cbam import network
+from wattprint.models.cbam.estimator import _held
 from wattprint.models.cbam.training import Plan, Training, class_weights
 from wattprint.schemas import ModelError
 from wattprint.schemas.storage import LOCAL
@@ -94,6 +95,13 @@ def test_class_weights_go_by_the_effective_number():
     effective = np.array([1, sum(0.99**k for k in range(100))])
     assert class_weights(labels, 0.99) == pytest.approx(2 * effective[::-1] / effective.sum())
     assert class_weights(labels, 0.0).tolist() == [1, 1]
+
+
+def test_it_stops_by_whole_groups_where_there_are_enough():
+    labels, groups = np.tile([0, 0, 1], 16), np.repeat(np.arange(16), 3)
+    held = _held(labels, groups, np.random.default_rng(0))
+    assert held.sum() == 6
+    assert not set(groups[held]) & set(groups[~held])
 
 
 def test_learns_the_simulated_appliances(trained, signatures):

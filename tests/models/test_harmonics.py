@@ -55,12 +55,22 @@ def test_each_appliance_left_out_is_unknown(signatures):
 
 
 def test_a_type_whose_houses_differ_reaches_further():
-    sizes, bulbs = [60, 100, 170, 290], cycles(Load("resistive", 40), 4)
+    sizes, bulbs = 40 * 1.5 ** np.arange(6), cycles(Load("resistive", 40), 6)
     fridges = [cycles(Load("motor", watts, 0.7), 1) for watts in sizes]
-    labels, unseen = ["fridge"] * 4 + ["bulb"] * 4, cycles(Load("motor", 450, 0.7), 1)
-    for groups, expected in [([0, 1, 2, 3] * 2, "fridge"), ([0] * 8, "unknown")]:
+    labels, unseen = ["fridge"] * 6 + ["bulb"] * 6, cycles(Load("motor", 450, 0.7), 1)
+    for groups, expected in [([*range(6)] * 2, "fridge"), ([0] * 12, "unknown")]:
         model = HarmonicIdentifier().fit(np.concatenate([*fridges, bulbs]), labels, groups)
         assert model.predict(unseen) == expected
+
+
+@pytest.mark.parametrize("sizes", [[100, 700, 1400], [*[700] * 6, 30]], ids=["modes", "a stray"])
+def test_an_added_appliance_does_not_claim_what_lies_between_its_recordings(signatures, sizes):
+    taught = np.isin(signatures.appliance, ["television", "battery"])
+    dryer = np.concatenate([cycles(Load("resistive", watts), 1) for watts in sizes])
+    model = (
+        HarmonicIdentifier().fit(*signatures[taught].examples).add(dryer, ["dryer"] * len(dryer))
+    )
+    assert set(model.predict(signatures.cycles[~taught])) == {"unknown"}
 
 
 def test_inrush_tells_twins_apart_and_without_it_the_odds_are_even():

@@ -98,6 +98,30 @@ def test_25_watts_beside_3_kilowatts_on_a_flickering_supply(exponent):
     assert events.watts[1:] == pytest.approx(25, abs=4)
 
 
+@pytest.mark.parametrize(
+    ("before", "expected"),
+    [(0, [("on", 1, 150)]), (800, [("on", 1, 950), ("off", 2, 800)])],
+    ids=["its own inrush", "another motor stops"],
+)
+def test_a_fall_soon_after_a_motor_starts(before, expected):
+    waveform, motors = (
+        heaters([(0, 2000)]),
+        heaters([(0, before), (1, before + 950), (2, before + 150)]),
+    )
+    waveform.current[:] += motors.current + motors.current / motors.voltage * np.roll(
+        motors.voltage, 32
+    )
+    assert listed(waveform)[1:] == expected
+
+
+def test_a_slow_start_is_seen_however_soon_after_another_event():
+    for start_s in np.arange(1.5, 2.2, 0.04):
+        ramp = [(start_s + 2 * share, 200 + 700 * share) for share in np.linspace(0, 1, 100)]
+        assert find_events(heaters([(1, 200), *ramp], 6)).watts.sum() == pytest.approx(
+            900, rel=0.02
+        )
+
+
 def test_a_small_load_shows_by_its_reactive_power():
     waveform = heaters([(0, 500), (2, 506)])
     leading = np.roll(waveform.voltage, -32) * 12 / 230**2
@@ -130,9 +154,10 @@ def test_a_reversed_clamp_and_offsets_change_nothing(home):
     assert found.signatures == pytest.approx(expected.signatures, abs=0.02)
 
 
-def test_a_step_in_the_supply_is_no_event():
+@pytest.mark.parametrize("level", [1.02, 0.95, 0.85])
+def test_a_step_in_the_supply_is_no_event(level):
     waveform = heaters([(0, 3000)])
-    gain = np.where(np.arange(len(waveform)) > 12_000, 1.02, 1)
+    gain = np.where(np.arange(len(waveform)) > 12_000, level, 1)
     sagging = replace(waveform, voltage=waveform.voltage * gain, current=waveform.current * gain)
     assert list(find_events(sagging).change) == ["running"]
 

@@ -35,7 +35,7 @@ class Choice:
             name, equals, value = map(str.strip, text.partition("="))
             if not equals:
                 raise ModelError(f"--set takes NAME=VALUE, not {text}")
-            settings[name.lower().replace("-", "_")] = None if value.lower() == "none" else value
+            settings[name.lower().replace("-", "_")] = value
         for name, option in (("interval_s", "--interval"), ("look_ahead_s", "--look-ahead")):
             if name in settings:
                 raise ModelError(f"{name} is set with {option}")

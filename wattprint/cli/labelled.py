@@ -37,6 +37,7 @@ class Reader:
             self.storage,
             self._reject,
             lambda: self.tell("Reading", next(done), total),
+            note,
         )
         self._finish(total)
         return signatures

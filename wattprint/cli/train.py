@@ -1,5 +1,6 @@
 """``train``."""
 
+import glob
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
@@ -46,6 +47,8 @@ def run_train(
         else:
             assert isinstance(model, Identifier)
             data = reader.signatures(dataset)
+            if model.costly and storage.match(glob.escape(checkpoint)):
+                note(f"resuming from {checkpoint}, if it is of the same data and settings")
             training(0, 1)
             model.fit(*data.examples, progress=training, checkpoint=(storage, checkpoint))
             training(1, 1)

@@ -55,11 +55,12 @@ def load_signatures(
     storage: Storage = LOCAL,
     on_reject: OnReject = refuse,
     on_recording: Callable[[], None] = lambda: None,
+    on_note: Callable[[str], None] = lambda text: None,
 ) -> Signatures:
     """The signatures that the pipeline would find in each recording, with its label.
 
     Where most of an appliance's recordings hold a switching, a load that was running before it is
-    taken for the rest of the house, and left out.
+    taken for the rest of the house, and left out. ``on_note`` is told so.
     """
     if not any(recording.appliance for recording in recordings):
         raise InputError(
@@ -85,11 +86,20 @@ def load_signatures(
     if not found:
         raise InputError(f"no recording can be used; {first_reject}")
 
-    entries = []
+    entries, noted = [], set()
     for number, own in found.items():
         recording = recordings[number]
+        kept = _switchings(own) or own
         if not recording.plaid and np.mean(switching[recording.appliance]) > 0.5:
-            own = _switchings(own) or own
+            if len(kept) < len(own) and recording.appliance not in noted:
+                noted.add(recording.appliance)
+                on_note(
+                    f"{recording.path}: {recording.appliance} is taken to be the "
+                    f"{max(event.watts for event in kept):,.0f} W that switches, and the "
+                    f"{own[0].watts:,.0f} W before it for other loads; if those are its own, "
+                    "start the recordings with it off"
+                )
+            own = kept
         own += _whole_loads(own)
         largest = np.argmax([event.watts for event in own])
         entries += [

@@ -69,8 +69,12 @@ def validate_identifier(
     left out at a time."""
     split = split or by_group(signatures)
     folds, answers, train_s = np.unique(split.folds[split.folds >= 0]), _Answers(), 0.0
-    if not len(folds):
-        raise InputError(f"there are too few recordings for {split.description}")
+    sides = (split.folds[signatures.appliance == name] for name in np.unique(signatures.appliance))
+    if all(own.min() == own.max() for own in sides):
+        raise InputError(
+            f"with {split.description}, no appliance is both trained on and held out; "
+            "each needs two recordings, in different groups"
+        )
     for number, fold in enumerate(folds):
 
         def tell(done: int, total: int, before: int = number) -> None:

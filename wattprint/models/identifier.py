@@ -87,7 +87,7 @@ class Identifier(ClassifierMixin, Model):
         progress: Progress = quiet,
         checkpoint: Checkpoint | None = None,
     ) -> Self:
-        """Validation within training keeps each of ``groups``, such as a house, on one side.
+        """Inner folds keep each of ``groups``, such as a house, on one side.
 
         A costly method writes its state to the ``checkpoint`` file, and resumes from it.
         """

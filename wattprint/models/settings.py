@@ -32,6 +32,8 @@ def checked_settings(method: Any, settings: Mapping[str, Any]) -> dict[str, Any]
             raise ModelError(f"{method.method} has no setting {name}; it has: {', '.join(types)}")
         try:
             plain = value.item() if isinstance(value, np.generic) else value
+            if str(plain).lower() == "none" and plain is not None:
+                plain = None if type(None) in typing.get_args(types[name]) else "none"
             checked[name] = msgspec.convert(plain, types[name], strict=False)
         except msgspec.ValidationError as error:
             raise ModelError(f"{method.method} cannot take {name}={value}: {error}") from None

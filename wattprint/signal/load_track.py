@@ -9,6 +9,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.ndimage import correlate1d, median_filter, percentile_filter
 
+from wattprint.signal.runs import true_runs
+
 BLOCK = 6
 """Cycles that average out loads which fire on every second or third cycle."""
 STATE = 4 * BLOCK
@@ -66,7 +68,8 @@ class LoadTrack:
         self.measured = measured
         self.exponent = _exponent(measured[0], volts)
         running = np.sign(measured[:, 1:]) * np.minimum(abs(measured[:, 1:]), abs(measured[:, :-1]))
-        explained = running * (self.exponent[1:] * np.diff(np.log(volts)))
+        rise = self.exponent[1:] * np.diff(np.log(volts))
+        explained = running * np.sign(rise) * np.expm1(abs(rise))
         self.power = measured.copy()
         self.power[:, 1:] -= explained.cumsum(axis=1)
 
@@ -125,9 +128,9 @@ class LoadTrack:
 
     def drifts(self, jumps: np.ndarray) -> np.ndarray:
         """The cycles at which a steady state ends with no jump to blame."""
-        moving = np.flatnonzero(self.spread[0] > self.tolerance[0])
-        found = moving[np.diff(moving, prepend=-STATE) > _HALF]
-        clear = np.searchsorted(jumps, found - STATE) == np.searchsorted(jumps, found + STATE)
+        starts, stops = true_runs((self.spread > self.tolerance).any(axis=0)).T
+        found = starts[stops - starts >= _HALF]
+        clear = np.searchsorted(jumps, found - _HALF) == np.searchsorted(jumps, found + STATE)
         return found[clear]
 
 
@@ -150,9 +153,9 @@ def _noise(power: np.ndarray, lag: int) -> np.ndarray:
 def _exponent(watts: np.ndarray, volts: np.ndarray) -> np.ndarray:
     """From how the power follows the supply's flicker. With no flicker to go by, 2."""
     _, (old_w, old_v), (new_w, new_v), _ = _blocks(np.array([watts, volts]))
-    change, supply = new_w - old_w, old_w * (new_v / old_v - 1)
+    change, supply = new_w - old_w, (old_w + new_w) / 2 * np.log(new_v / old_v)
     # A change that no exponent explains is a switching, and fades out of the estimate.
     weight = np.clip(4 * abs(supply) - abs(change), 0, abs(supply))
-    ratio = np.clip(change * supply / (supply**2 + 1e-12), 0, 2)
+    ratio = np.clip(change * supply / (supply**2 + 1e-12), -1, 3)
     evidence, total = correlate1d([weight * ratio, weight], np.ones(_NEARBY), mode="constant")
-    return (evidence + 2) / (total + 1)
+    return np.clip((evidence + 2) / (total + 1), 0, 2)

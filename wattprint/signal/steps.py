@@ -24,7 +24,8 @@ REACH_S = 4.003
 _HALF, _LONG = STATE // 2, 3 * STATE
 _STAGE_S, _SURGE_S = 2.003, 0.403
 _SETTLED_SHARE = 0.01
-_DRIFT_SHARE = 0.02
+_DRIFT_SHARE = 0.015
+_SUPPLY_DOUBT = 0.05
 
 
 class Step(NamedTuple):
@@ -163,24 +164,29 @@ class StepFinder:
             return earlier.jump is None and unsettled and start[0] > 0.2 * stage[0]
         if start[0] + stage[0] < max(self.min_step_w, 0.04 * start[0]):
             return False
-        others = abs(self.track.watts(self._before(number - 1)))
+        # Only what was running can have stopped. A larger fall is the end of an inrush.
+        earlier_state = self._before(number - 1)
+        others_w, others_var = polarity * self.track.measured[:, earlier_state.rows].mean(axis=1)
         alike = -stage @ start > 0.94 * np.hypot(*stage) * np.hypot(*start)
-        motor = alike and start[1] > 0.2 * start[0] and -stage[0] > start[0] / 2
-        return motor or -stage[0] > 1.2 * others or self._apart(number - 1, number) < _SURGE_S
+        motor = alike and -stage[1] > max(1.2 * abs(others_var), -0.2 * stage[0])
+        return motor or -stage[0] > 1.2 * others_w or self._apart(number - 1, number) < _SURGE_S
 
     def _counts(self, onset: _Onset, before: State, after: State) -> bool:
         watts, var = abs(self.track.mean(after) - self.track.mean(before))
         wander_w, wander_var = np.maximum(self.track.wander(before), self.track.wander(after))
         running = min(abs(self.track.watts(state)) for state in (before, after))
-        if running < IDLE_W and watts >= max(self.min_step_w / 5, 3 * wander_w):
-            return True
-        if onset.jump is None:
-            return watts >= max(2 * self.min_step_w, 3 * wander_w, _DRIFT_SHARE * running)
         # Loads that wander, such as computers, do so in active power. So a small load shows best
         # in reactive power.
-        if var >= max(self.min_step_w / 2, 4 * wander_var) and onset.jump[1] and watts >= 1:
+        explained = abs(abs(self.track.watts(after) - self.track.watts(before)) - watts)
+        least_w, least_var = np.array([1, 0.5]) * self.min_step_w + _SUPPLY_DOUBT * explained
+        if onset.jump is None:
+            least_w = max(least_w, _DRIFT_SHARE * running)
+            least_var = max(least_var, _DRIFT_SHARE * abs(self.track.measured[1, onset.cycle]))
+        if var >= max(least_var, 4 * wander_var) and watts >= 1:
             return True
-        return watts >= max(self.min_step_w, 3 * wander_w) and self._lasts(onset, watts)
+        if running < IDLE_W:
+            return watts >= max(self.min_step_w / 5, 3 * wander_w)
+        return watts >= max(least_w, 3 * wander_w) and self._lasts(onset, watts)
 
     def _lasts(self, onset: _Onset, watts: float) -> bool:
         """Among restless loads, a small step must also show between the seconds on either side."""
@@ -193,17 +199,22 @@ class StepFinder:
     def _first_cycle(self, onset: _Onset, before: State, after: State) -> int:
         track = self.track
         if onset.jump is None:
-            progress = track.smooth[0, before.stop : after.stop] - track.mean(before)[0]
-            size = track.mean(after)[0] - track.mean(before)[0]
-            floor = max(0.01, 2 * track.wander(before)[0] / abs(size))
-            begun = np.minimum.accumulate(progress[::-1] / size)[::-1] > floor
+            step = track.mean(after) - track.mean(before)
+            weights = self._weights(step, onset)
+            change = track.smooth[:, before.stop : after.stop] - track.mean(before)[:, None]
+            floor = max(0.01, 2 * abs(weights) @ track.wander(before))
+            begun = np.minimum.accumulate((weights @ change)[::-1])[::-1] > floor
             return before.stop + int(begun.argmax())
         # The cycle that best divides those like the state before from those like the next block.
         next_block = min(after.start, onset.cycle + _HALF)
         cycles = np.arange(before.stop - 1, min(next_block + BLOCK, after.stop))
         pattern = track.power[:, before.rows][:, -BLOCK:]
         change = track.power[:, cycles] - pattern.take(cycles - before.stop, axis=1, mode="wrap")
-        step = change[:, next_block - cycles[0] :].mean(axis=1)
-        weights = step / track.tolerance[:, onset.cycle] ** 2
-        progress = np.clip(weights @ change / (weights @ step + 1e-12), 0, 1)
+        weights = self._weights(change[:, next_block - cycles[0] :].mean(axis=1), onset)
+        progress = np.clip(weights @ change, 0, 1)
         return int(cycles[np.append(0, np.cumsum(progress - 0.35)[:-1]).argmin()])
+
+    def _weights(self, step: np.ndarray, onset: _Onset) -> np.ndarray:
+        """Turn watts and var into a share of the step, trusting the quieter more."""
+        weights = step / self.track.tolerance[:, onset.cycle] ** 2
+        return weights / (weights @ step + 1e-12)

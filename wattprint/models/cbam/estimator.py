@@ -12,6 +12,7 @@ import numpy as np
 from msgspec import Meta
 from scipy.special import softmax
 
+from wattprint.models.folds import deal_folds
 from wattprint.models.identifier import Identifier, Lesson
 from wattprint.models.rebalance import rebalance
 from wattprint.models.settings import Samples, Seed, Size, Weight
@@ -20,7 +21,7 @@ from wattprint.signal.images import encode_multi_cycle, peak_va
 from wattprint.signal.signatures import START, has_start, without_start
 
 _STOPPING_SHARE = 1 / 3
-_HELD_SHARE = 0.12
+_HELD_SHARE, _HELD_FOLDS = 0.12, 8
 _FEWEST_TO_HOLD = 5
 
 
@@ -109,7 +110,7 @@ class CBAMResNet34(Identifier):
         # Some are shown as they look when they switch off.
         stopping = rng.random(len(labels)) < _STOPPING_SHARE
         signatures[stopping, START] = 0
-        images, held = self.encode(signatures), _held(labels, rng)
+        images, held = self.encode(signatures), _held(labels, lesson.groups, rng)
 
         train = images[~held], labels[~held]
         if self.balance != "loss":
@@ -152,10 +153,16 @@ class CBAMResNet34(Identifier):
         return from_vector(self.backbone_, self.attention)
 
 
-def _held(labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Marks a share of each class that can spare some, by which to stop."""
+def _held(labels: np.ndarray, groups: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Marks the samples by which to stop: whole groups if there are enough to spare an eighth,
+    and otherwise a share of each class. A class of few samples keeps them all."""
+    counts = np.bincount(labels)
+    if len(np.unique(groups)) >= _HELD_FOLDS:
+        held = deal_folds(labels, groups, _HELD_FOLDS) == 0
+        left = np.bincount(labels[~held], minlength=len(counts))
+        return held & (left >= _FEWEST_TO_HOLD - 1)[labels]
     held = np.zeros(len(labels), bool)
-    for label, count in enumerate(np.bincount(labels)):
+    for label, count in enumerate(counts):
         if count >= _FEWEST_TO_HOLD:
             own = np.flatnonzero(labels == label)
             held[rng.choice(own, round(_HELD_SHARE * count), replace=False)] = True

@@ -87,9 +87,10 @@ class Backbone(nn.Module):
                 path if os.path.exists(source) else hf_hub_download(source, _WEIGHTS_FILE)
             )
         except Exception as error:  # The hub's client and safetensors raise a dozen kinds.
+            where = "" if os.path.exists(source) else "are no folder, and as a model of the hub "
             raise ModelError(
-                f"cannot get the weights {source} ({str(error).splitlines()[0]}); set weights to "
-                f"a folder with a ResNet34's {_WEIGHTS_FILE}, or to none to train from scratch"
+                f"the weights {source} {where}cannot be read ({str(error).splitlines()[0]}); set "
+                f"weights to a folder with a ResNet34's {_WEIGHTS_FILE}, or to none"
             ) from None
         for name, tensor in self._stored().items():
             if ".attention." not in name:

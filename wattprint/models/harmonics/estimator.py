@@ -102,10 +102,11 @@ class HarmonicIdentifier(Identifier):
 
     def name(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         scores, nearness = self._judge(features)
-        known = expit(nearness.max(axis=1))
+        best = scores.argmax(axis=1)
+        known = expit(nearness[np.arange(len(best)), best])
         # Classes that are numbers stay numbers beside the word.
         classes = self.classes_ if self.classes_.dtype.kind == "U" else self.classes_.astype(object)
-        names = np.where(known > 0.5, classes[scores.argmax(axis=1)], UNKNOWN)
+        names = np.where(known > 0.5, classes[best], UNKNOWN)
         return names, np.where(known > 0.5, known * scores.max(axis=1), 1 - known)
 
     def _judge(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

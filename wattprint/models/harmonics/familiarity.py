@@ -11,6 +11,7 @@ _COMPARED = [1, 2, 4, 6, 8]
 """The harmonics 2, 3, 5, 7 and 9."""
 _NOISE, _MOST_BLUR = 4.0, 0.6
 _COVERED, _MARGIN = 0.95, 1.5
+_FEWEST_GROUPS, _MOST_REACH = 6, 4.0
 _AT_ONCE = 1024
 
 
@@ -35,13 +36,21 @@ def squared_gaps(spectra: Spectra, examples: np.ndarray) -> np.ndarray:
 
 
 def reach(table: np.ndarray, groups: np.ndarray) -> float:
-    """The distance up to which an event may be the appliance of these examples. It is more than
-    one where its groups differ that much, as the fridges of several houses do."""
-    if len(np.unique(groups)) < 2:
+    """The distance up to which an event may be the appliance of these examples.
+
+    It is more than one where many groups differ that much, as the fridges of several houses do.
+    A few recordings in different modes, or one odd group, are no such evidence.
+    """
+    names = np.unique(groups)
+    if len(names) < _FEWEST_GROUPS:
         return 1.0
-    examples, nearest = places(Spectra.from_table(table)), []
+    examples, parts = places(Spectra.from_table(table)), []
     for first in range(0, len(table), _AT_ONCE):
         some = slice(first, first + _AT_ONCE)
         gaps = squared_gaps(Spectra.from_table(table[some]), examples)
-        nearest.append(gaps.min(axis=1, where=groups[some, None] != groups, initial=np.inf))
-    return max(1.0, _MARGIN * float(np.sqrt(np.quantile(np.concatenate(nearest), _COVERED))))
+        parts.append(gaps.min(axis=1, where=groups[some, None] != groups, initial=np.inf))
+    nearest = np.sqrt(np.concatenate(parts))
+    typical = [np.quantile(nearest[groups == name], 0.75) for name in names]
+    few = len(names) < 2 * _FEWEST_GROUPS
+    usual = sorted(typical)[-2] if few else np.quantile(typical, _COVERED)
+    return float(np.clip(_MARGIN * usual, 1, _MOST_REACH))
