@@ -26,6 +26,11 @@ def pytest_addoption(parser):
     parser.addoption("--data", type=Path, default=default, help="the folder of real recordings")
 
 
+def pytest_collection_modifyitems(items):
+    """The longest file starts first, or one process would end up alone with it."""
+    items.sort(key=lambda item: item.path.name != "test_flink.py")
+
+
 @pytest.fixture(scope="session")
 def real(request):
     folder = request.config.getoption("--data")

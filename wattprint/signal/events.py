@@ -13,7 +13,7 @@ from wattprint.schemas import Events, InputError, Reject, Span, Waveform
 from wattprint.schemas.records import SECOND_NS, sample_at, time_of_sample
 from wattprint.signal.cycles import POINTS, Cycles, find_cycles, resample_cycles
 from wattprint.signal.load_track import LoadTrack, State
-from wattprint.signal.signatures import CURRENT, CYCLES, ROWS, VOLTAGE, signature
+from wattprint.signal.signatures import CYCLES, ROWS, signature
 from wattprint.signal.steps import MIN_STEP_W, Step, StepFinder
 
 MIN_VOLTS, MAX_VOLTS = 40.0, 1000.0
@@ -119,7 +119,8 @@ def _switching(window: Waveform, cycles: Cycles, track: LoadTrack, step: Step) -
     steady = _levelled(window, cycles, loaded)
     starting = cycles[step.cycle : min(step.cycle + CYCLES * switched_on, step.until)]
     found = signature(steady[0].mean(axis=0), own(*steady), own(*resample_cycles(window, starting)))
-    watts = abs(float(found[VOLTAGE].astype(np.float64) @ found[CURRENT])) / POINTS
+    volts, bare_volts = (cycles.volts[state.rows] @ state.weights for state in (loaded, bare))
+    watts = abs(track.watts(loaded) - track.watts(bare) * (volts / bare_volts) ** exponent)
     return cycles.start[step.cycle], "on" if switched_on else "off", watts, found
 
 
