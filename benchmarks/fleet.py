@@ -18,7 +18,7 @@ from wattprint.schemas.messages import encode_readings
 from wattprint.schemas.records import SECOND_NS
 from wattprint.signal.events import find_events
 from wattprint.signal.live_power import wait_s
-from wattprint.signal.windows import WaveformWindowing
+from wattprint.signal.live_waveforms import WINDOWING
 
 START_S = 1_704_110_400  # noon, 2024-01-01
 RATE = 30_000
@@ -102,7 +102,7 @@ class WaveformFleet:
     def __init__(self, kafka, meters, sample_type):
         self.topic, self.writer = kafka.topic("waveforms"), TopicWriter(kafka.settings(), 60)
         self.names = [f"meter-{k:06}" for k in range(meters)]
-        self.turns, windowing = meters, WaveformWindowing(2)
+        self.turns, windowing = meters, WINDOWING
         uses = [Use("kettle", 10.1, 35.1), Use("fridge", 21.1, 48.1)]
         loop = Home(100).waveform(uses, LOOP_S, RATE)
         self.completed = {

@@ -70,7 +70,7 @@ def test_frames_as_firmware_sends_them_give_the_true_events(change):
 def test_a_new_sample_rate_is_refused_until_it_is_clear_of_the_old():
     blocks = [replace(heaters([], 1, 6400 + 1600 * (k > 9)), start_ns=k * 10**9) for k in range(22)]
     _, rejects, _ = feed(WAVEFORM, [(b"m", encode_frame(block)) for block in blocks])
-    assert list(rejects) == list(range(10, 18))
+    assert list(rejects) == list(range(10, 20))
 
 
 def test_waveforms_that_resume_after_silence_give_the_same_events(busy):

@@ -127,7 +127,8 @@ class Identifier(ClassifierMixin, Model):
         """The first two stages together."""
         check_is_fitted(self)
         signatures = as_signatures(signatures)
-        batches = np.array_split(signatures, len(signatures) // _PREDICTED_AT_ONCE + 1)
+        firsts = range(0, len(signatures) or 1, _PREDICTED_AT_ONCE)
+        batches = (signatures[first : first + _PREDICTED_AT_ONCE] for first in firsts)
         return np.concatenate([self.extract(batch, self.encode(batch)) for batch in batches])
 
     def predict_proba(self, signatures: np.ndarray) -> np.ndarray:

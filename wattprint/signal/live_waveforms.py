@@ -15,10 +15,11 @@ from wattprint.schemas.records import SECOND_NS
 from wattprint.signal.timeline import Clock, Spans
 from wattprint.signal.windows import WaveformWindowing
 
-_WINDOW_S = 2
-_WINDOWING = WaveformWindowing(_WINDOW_S)
+# Each window is searched with all of its margins, so shorter ones would cost throughput.
+_WINDOW_S = 4
+WINDOWING = WaveformWindowing(_WINDOW_S)
 _WINDOW_NS = _WINDOW_S * SECOND_NS
-_REACH_NS = _WINDOWING.reach(0).stop_ns
+_REACH_NS = WINDOWING.reach(0).stop_ns
 # A meter's clock and its sampling drift apart, so frames overlap or leave holes by this much.
 _HOLE_NS, _OVERLAP_NS = 2_000_000, 50_000_000
 # A meter may state the rate that it measures.
@@ -85,7 +86,7 @@ class WaveformBuffer:
             meter.clock.tell(time_ns / SECOND_NS, max(self.lateness_s, _WINDOW_S))
         passed_ns = (meter.clock.now - self.lateness_s) * SECOND_NS
         for number in list(meter.pending):
-            low, high = _WINDOWING.reach(number)
+            low, high = WINDOWING.reach(number)
             if high <= passed_ns or meter.filled.overlap(low, high) == high - low:
                 self._finish(frame.meter, meter, number)
             elif low < stop_ns and start_ns < high:
@@ -114,10 +115,10 @@ class WaveformBuffer:
         for name, numbers in due.items():
             meter = self.meters[name]
             for number in sorted(numbers):
-                low, high = _WINDOWING.reach(number)
+                low, high = WINDOWING.reach(number)
                 frames = [f for stop_ns, f in meter.frames if low < stop_ns and f.start_ns < high]
-                yield from _WINDOWING.join(number, frames)
-            reaches = [_WINDOWING.reach(number) for number in meter.pending]
+                yield from WINDOWING.join(number, frames)
+            reaches = [WINDOWING.reach(number) for number in meter.pending]
             meter.frames[:] = [
                 (stop_ns, frame)
                 for stop_ns, frame in meter.frames
@@ -126,7 +127,7 @@ class WaveformBuffer:
 
     def _finish(self, name: str, meter: WaveformMeter, number: int, give: bool = True) -> None:
         del meter.pending[number]
-        meter.sealed.add(*_WINDOWING.reach(number))
+        meter.sealed.add(*WINDOWING.reach(number))
         self._due.setdefault(name, set()).update([number] * give)
 
 

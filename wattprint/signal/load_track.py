@@ -6,10 +6,9 @@ Every value depends only on the cycles nearby, so overlapping windows of one str
 from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
-from scipy.ndimage import correlate1d, median_filter, percentile_filter
 
 from wattprint.signal.runs import true_runs
+from wattprint.signal.sliding import extended, mirrored, sliding_means, sliding_rank
 
 BLOCK = 6
 """Cycles that average out loads which fire on every second or third cycle."""
@@ -17,6 +16,7 @@ STATE = 4 * BLOCK
 """Cycles in a whole steady state."""
 
 _HALF = STATE // 2
+_NONE = np.zeros(_HALF)
 _NEARBY = 2 * STATE + 1
 _STILL_W, _STILL_NOISE = 3.0, 3.0
 _SLOWEST_DECAY = 0.7
@@ -77,8 +77,8 @@ class LoadTrack:
         self.noise = np.minimum(_noise(self.power, BLOCK), 2 * _noise(self.power, 2))
         self.tolerance = np.maximum(_STILL_W, _STILL_NOISE * self.noise)
         self.spread = np.ptp(_blocks(self.power), axis=0)
-        pairs = correlate1d(self.power, [0.5, 0.5], mode="nearest")
-        self.smooth = np.array([median_filter(row, BLOCK + 1, mode="nearest") for row in pairs])
+        pairs = sliding_means(extended(self.power, 1 + BLOCK // 2, BLOCK // 2), 2)
+        self.smooth = sliding_rank(pairs, BLOCK + 1, BLOCK // 2)
 
     def __len__(self) -> int:
         return self.power.shape[1]
@@ -120,7 +120,7 @@ class LoadTrack:
         rising = jump[0] * self.measured[0] > 0
         size = np.hypot(jump[0], 2 * jump[1]) * np.where(rising, 1.3, 1)
         found = np.flatnonzero(size)
-        around = sliding_window_view(np.pad(size, _HALF), STATE + 1)[found]
+        around = np.concatenate([_NONE, size, _NONE])[found[:, None] + np.arange(STATE + 1)]
         # The earlier of two equals wins, whatever the rounding.
         ahead = size[found] > around[:, :_HALF].max(axis=1) * 1.0001
         found = found[ahead & (size[found] * 1.0001 >= around[:, _HALF:].max(axis=1))]
@@ -134,20 +134,17 @@ class LoadTrack:
         return found[clear]
 
 
-def _blocks(values: np.ndarray) -> np.ndarray:
-    """(4, ..., cycles): the means of the two blocks before each cycle, and the two from it on."""
-    count = values.shape[-1]
-    padded = values.take(np.arange(-_HALF, count + _HALF), axis=-1, mode="clip")
-    means = correlate1d(padded, np.full(BLOCK, 1 / BLOCK), origin=-BLOCK // 2)
-    return np.array([means[..., k : k + count] for k in range(0, STATE, BLOCK)])
+def _blocks(values: np.ndarray) -> list[np.ndarray]:
+    """The means of the two blocks before each cycle, and of the two from it on."""
+    means = sliding_means(extended(values, _HALF, _HALF), BLOCK)
+    return [means[:, k : k + values.shape[1]] for k in range(0, STATE, BLOCK)]
 
 
 def _noise(power: np.ndarray, lag: int) -> np.ndarray:
     """A low quantile of the second differences, since events half a second apart disturb half."""
-    bend = np.zeros(2 * lag + 1)
-    bend[::lag] = 1, -2, 1
-    bends = abs(correlate1d(power, bend, mode="nearest"))
-    return np.array([percentile_filter(row, 25, _NEARBY, mode="mirror") for row in bends])
+    longer = extended(power, lag, lag)
+    bends = abs(longer[:, : -2 * lag] - 2 * power + longer[:, 2 * lag :])
+    return sliding_rank(mirrored(bends, STATE), _NEARBY, _NEARBY // 4)
 
 
 def _exponent(watts: np.ndarray, volts: np.ndarray) -> np.ndarray:
@@ -157,5 +154,6 @@ def _exponent(watts: np.ndarray, volts: np.ndarray) -> np.ndarray:
     # A change that no exponent explains is a switching, and fades out of the estimate.
     weight = np.clip(4 * abs(supply) - abs(change), 0, abs(supply))
     ratio = np.clip(change * supply / (supply**2 + 1e-12), -1, 3)
-    evidence, total = correlate1d([weight * ratio, weight], np.ones(_NEARBY), mode="constant")
+    weighted = mirrored(np.array([weight * ratio, weight]), STATE)
+    evidence, total = _NEARBY * sliding_means(weighted, _NEARBY)
     return np.clip((evidence + 2) / (total + 1), 0, 2)

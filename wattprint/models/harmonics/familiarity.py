@@ -30,7 +30,7 @@ def squared_gaps(spectra: Spectra, examples: np.ndarray) -> np.ndarray:
     tolerance[:, 2:] = (0.1 + 0.4 * spectra.distortion)[:, None]
     blur = np.minimum(_NOISE * spectra.noise / spectra.size, _MOST_BLUR)
     weights = 1 / (tolerance**2 + blur[:, None] ** 2)
-    gaps = np.hstack([weights, -2 * weights * own]) @ np.hstack([examples**2, examples]).T
+    gaps = weights @ np.square(examples).T - (2 * weights * own) @ examples.T
     gaps += (weights * own**2).sum(axis=1, keepdims=True)
     return np.maximum(gaps, 0, out=gaps)
 

@@ -80,7 +80,7 @@ class Spectra:
     def descriptors(self) -> np.ndarray:
         """What the classifier sees, on scales where ratios count."""
         shape, fundamental = self.shape, self.shape[:, 0]
-        wave = np.fft.irfft(np.pad(shape, ((0, 0), (1, 0))), 64, norm="forward")
+        wave = np.fft.irfft(np.hstack([0 * shape[:, :1], shape]), 64, norm="forward")
         strengths = np.column_stack(
             [abs(shape[:, [1, 2, 4, 6]]), np.linalg.norm(shape[:, 8:], axis=1), self.distortion]
         )

@@ -1,0 +1,56 @@
+"""Statistics of sliding windows along the rows of an array.
+
+SciPy has them, but on the few hundred cycles of a live window its calls cost more than the work.
+"""
+
+import numpy as np
+
+from wattprint.signal.compiled import kernel
+
+
+@kernel
+def sliding_means(values: np.ndarray, size: int) -> np.ndarray:
+    """Of each whole window. Each is summed anew, so it does not depend on where the row starts."""
+    means = np.zeros((len(values), values.shape[1] - size + 1))
+    for row in range(len(values)):
+        total = means[row]
+        for shift in range(size):
+            part = values[row, shift:]
+            for k in range(len(total)):
+                total[k] += part[k] * (1 / size)
+    return means
+
+
+@kernel
+def sliding_rank(values: np.ndarray, size: int, rank: int) -> np.ndarray:
+    """In each whole window, the value that has ``rank`` others below it."""
+    ranked, window = np.empty((len(values), values.shape[1] - size + 1)), np.empty(size)
+    for row in range(len(values)):
+        window[:] = np.inf
+        for k in range(values.shape[1]):
+            new, old = values[row, k], values[row, k - size] if k >= size else np.inf
+            at = 0
+            for other in range(size):
+                at += window[other] < old
+            while at and window[at - 1] > new:
+                window[at] = window[at - 1]
+                at -= 1
+            while at < size - 1 and window[at + 1] < new:
+                window[at] = window[at + 1]
+                at += 1
+            window[at] = new
+            if k >= size - 1:
+                ranked[row, k - size + 1] = window[rank]
+    return ranked
+
+
+def extended(values: np.ndarray, before: int, after: int) -> np.ndarray:
+    """With each row's ends repeated."""
+    return values.take(np.arange(-before, values.shape[1] + after), axis=1, mode="clip")
+
+
+def mirrored(values: np.ndarray, reach: int) -> np.ndarray:
+    """With each row reflected at both ends."""
+    last = max(values.shape[1] - 1, 1)
+    positions = last - abs(np.arange(-reach, values.shape[1] + reach) % (2 * last) - last)
+    return values.take(positions, axis=1, mode="clip")
