@@ -83,6 +83,16 @@ def test_waveforms_that_resume_after_silence_give_the_same_events(busy):
     assert sum(map(len, intake.save())) < 2000
 
 
+def test_a_detached_copy_keeps_its_state_and_shares_the_samples(busy):
+    keyed = [(b"m", encode_frame(busy.take(k, k + 2000))) for k in range(0, 40_000, 2000)]
+    intake = feed(WAVEFORM, keyed, flush=False)[2]
+    before, detached = list(intake.save()), intake.detached()
+    assert detached.buffer.meters["m"].frames[0][1] is intake.buffer.meters["m"].frames[0][1]
+    for second in range(0, 2000, 10):
+        list(intake.take([], 10**6 + second))
+    assert list(detached.save()) == before != list(intake.save())
+
+
 def test_a_stopped_waveform_clock_is_named():
     keyed = [(b"m", encode_frame(heaters([(0, watts)], 1))) for watts in (100, 100, 200)]
     assert [("stopped" in r.reason, k) for k, r in feed(WAVEFORM, keyed)[1].items()] == [(True, 2)]

@@ -1,6 +1,7 @@
 """From a topic's messages to windows, through each meter's buffer."""
 
 import base64
+import copy
 from array import array
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -100,6 +101,13 @@ class Intake:
             yield msgspec.msgpack.encode(
                 _Saved(1, self.branch.interval_s, times, some), enc_hook=memoryview
             )
+
+    def detached(self) -> "Intake | None":
+        """A copy to save while this one goes on, if that is cheap: frames never change."""
+        if not isinstance(self.buffer, WaveformBuffer):
+            return None
+        frames = (frame for meter in self.buffer.meters.values() for _, frame in meter.frames)
+        return copy.deepcopy(self, {id(frame): frame for frame in frames})
 
     def restore(self, part: bytes) -> None:
         kind: Any = PowerMeter if self.branch.kind == "power" else WaveformMeter

@@ -149,10 +149,15 @@ class _Stream:
         self.written.result()
         if self.held.bytes or self.messages != self.saved_messages:
             self.saved_messages, offsets, out = self.messages, self.reader.offsets, self.job.out
-            states = {}
+            states: dict[str, Future[str]] = {}
             for topic, intake in self.intakes.items():
-                staged = saved.stage(out, intake, self.topic_ids[topic], offsets[topic])
-                states[staged] = saved.state_path(out, intake.branch)
+                path, place = saved.state_path(out, intake.branch), self.topic_ids[topic]
+                if detached := intake.detached():
+                    own = dict(offsets[topic])
+                    states[path] = writer.submit(saved.stage, out, detached, place, own)
+                else:
+                    states[path] = Future()
+                    states[path].set_result(saved.stage(out, intake, place, offsets[topic]))
             self.written = writer.submit(self._write, self.held.take(), states)
 
     def status(self) -> Status:
@@ -168,8 +173,8 @@ class _Stream:
             metrics=dict(self.metrics),
         )
 
-    def _write(self, rows: dict[str, list[pa.Table]], states: dict[str, str]) -> None:
+    def _write(self, rows: dict[str, list[pa.Table]], states: dict[str, Future[str]]) -> None:
         for result, tables in rows.items():
             self.files[result].write(tables)
-        for staged, path in states.items():
-            STORAGE.commit(staged, path)
+        for path, staged in states.items():
+            STORAGE.commit(staged.result(), path)
