@@ -11,6 +11,7 @@ A swarm looks at thousands of points, so each is rounded to a grid and the work 
 from functools import cache
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from wattprint.models.fish_swarm import FishSwarm
 from wattprint.models.folds import deal_folds, inner_splits
@@ -98,8 +99,9 @@ def tune_twin_svm(
     if not fitness.splits:
         return {}
     progress(0, iterations)
-    swarm = FishSwarm(fitness, 3, rng, fish)
-    for done in range(iterations):
-        swarm.iterate()
-        progress(done + 1, iterations)
+    with threadpool_limits(1, "blas"):  # On matrices this small, threads only get in the way.
+        swarm = FishSwarm(fitness, 3, rng, fish)
+        for done in range(iterations):
+            swarm.iterate()
+            progress(done + 1, iterations)
     return fitness.settings(swarm.best)

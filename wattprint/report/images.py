@@ -18,7 +18,9 @@ def plot_images(signatures: Signatures) -> Figure:
     names = np.unique(main.appliance)
     if len(names) > _MAX_APPLIANCES:
         raise InputError(f"a sheet holds {_MAX_APPLIANCES} appliances, not {len(names):,}")
-    figure = Figure(figsize=(12, 0.5 + 1.1 * len(names)), layout="constrained")
+    inches = 0.6 + 1.1 * len(names)
+    figure = Figure(figsize=(13, inches))
+    figure.subplots_adjust(0.18, 0.5 / inches, 0.99, 1 - 0.1 / inches, hspace=0.08)
     for name, panel in zip(names, figure.subplots(len(names), squeeze=False)[:, 0], strict=True):
         own = np.flatnonzero(main.appliance == name)
         own = own[np.argsort(main.group[own], kind="stable")]
@@ -30,6 +32,7 @@ def plot_images(signatures: Signatures) -> Figure:
         label_row(panel, str(name), rotation=0, ha="right", va="center")
     figure.supxlabel(
         "Current against voltage. Red: current; green: voltage; blue: direction of travel",
+        y=0.15 / inches,
         fontsize="medium",
     )
     return figure
