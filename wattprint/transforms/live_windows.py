@@ -9,7 +9,7 @@ import time
 import uuid
 import zlib
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -20,8 +20,9 @@ from apache_beam.transforms import userstate
 from apache_beam.utils.timestamp import Timestamp
 
 from wattprint.data.topics.reader import Batch
+from wattprint.schemas import Reject
 from wattprint.schemas.messages import Message
-from wattprint.transforms.base import Transform, split_rejects, tagged
+from wattprint.transforms.base import Transform
 from wattprint.transforms.intake import Branch, Intake
 
 _TICK_S = 5
@@ -32,25 +33,31 @@ _KEPT_S = 300
 
 @dataclass(eq=False)
 class WindowMessages(Transform):
-    """``Batch``es to the pair ``windows, rejects``, for one branch's topic.
+    """``Batch``es to windows and rejects, in outputs named for each branch's kind and ``rejects``.
 
     Power meters share ``shards`` keys. Each waveform meter is a key of its own.
+
+    All that is read leaves the reader's stage as one collection. Flink checkpoints a stage's
+    pending elements by the number of their output, and a resumed job may number those otherwise.
     """
 
-    branch: Branch
+    branches: Sequence[Branch]
     shards: int
 
     def expand(self, batches: beam.PCollection) -> Any:
-        keyed = batches | beam.FlatMap(_deal, self.branch, self.shards).with_output_types(
+        branches = {branch.topic: branch for branch in self.branches}
+        keyed = batches | beam.FlatMap(_deal, branches, self.shards).with_output_types(
             tuple[bytes, bytes]
         )
-        return split_rejects(keyed, beam.ParDo(_BufferFn(self.branch)))
+        kinds = [branch.kind for branch in self.branches]
+        return keyed | beam.ParDo(_BufferFn(branches)).with_outputs(*kinds, "rejects")
 
 
 class _Entry(msgspec.Struct, array_like=True):
     messages: list[Message]
     wall: float
     flush: bool = False
+    lost: list[Reject] = []
 
 
 class _Head(msgspec.Struct):
@@ -62,15 +69,17 @@ class _Head(msgspec.Struct):
     log_entries: int = 0
 
 
-def _deal(batch: Batch, branch: Branch, shards: int) -> Iterator[tuple[bytes, bytes]]:
-    if batch.topic != branch.topic:
-        return
-    hands: dict[bytes, list[Message]] = defaultdict(list)
+def _deal(batch: Batch, branches: dict[str, Branch], shards: int) -> Iterator[tuple[bytes, bytes]]:
+    """A key is the topic, a slash and a number."""
+    spreads = shards if branches[batch.topic].kind == "power" else 2**32
+    entries: dict[int, _Entry] = defaultdict(lambda: _Entry([], time.time()))
     for m in batch.messages:
-        spread = zlib.crc32(m.key or b"") % (shards if branch.kind == "power" else 2**32)
-        hands[b"%d" % spread].append(Message(m.partition, m.offset, m.timestamp, m.key, m.value))
-    for key, messages in hands.items():
-        yield key, msgspec.msgpack.encode(_Entry(messages, time.time()))
+        message = Message(m.partition, m.offset, m.timestamp, m.key, m.value)
+        entries[zlib.crc32(m.key or b"") % spreads].messages.append(message)
+    if batch.lost:
+        entries[0].lost = batch.lost
+    for spread, entry in entries.items():
+        yield f"{batch.topic}/{spread}".encode(), msgspec.msgpack.encode(entry)
 
 
 class _Kept:
@@ -105,8 +114,8 @@ class _BufferFn(beam.DoFn):
     END = userstate.TimerSpec("end", beam.TimeDomain.WATERMARK)
     TICK_TIMER, END_TIMER = beam.DoFn.TimerParam(TICK), beam.DoFn.TimerParam(END)
 
-    def __init__(self, branch: Branch) -> None:
-        self.branch = branch
+    def __init__(self, branches: dict[str, Branch]) -> None:
+        self.branches = branches
 
     def process(
         self,
@@ -119,27 +128,43 @@ class _BufferFn(beam.DoFn):
     ) -> Iterator[Any]:
         # Before the end of time, when the files are closed, so that the last rows get there first.
         end.set(beam.window.GlobalWindow().max_timestamp() - 60)
-        yield from self._apply(keyed[1], head, snapshot, log, tick)
+        yield from self._apply(*keyed, head, snapshot, log, tick)
 
     @userstate.on_timer(TICK)
     def on_tick(
-        self, head: Any = HEAD, snapshot: Any = SNAPSHOT, log: Any = LOG, tick: Any = TICK_TIMER
+        self,
+        key: Any = beam.DoFn.KeyParam,
+        head: Any = HEAD,
+        snapshot: Any = SNAPSHOT,
+        log: Any = LOG,
+        tick: Any = TICK_TIMER,
     ) -> Iterator[Any]:
         entry = msgspec.msgpack.encode(_Entry([], time.time()))
-        yield from self._apply(entry, head, snapshot, log, tick)
+        yield from self._apply(key, entry, head, snapshot, log, tick)
 
     @userstate.on_timer(END)
     def on_end(
-        self, head: Any = HEAD, snapshot: Any = SNAPSHOT, log: Any = LOG, tick: Any = TICK_TIMER
+        self,
+        key: Any = beam.DoFn.KeyParam,
+        head: Any = HEAD,
+        snapshot: Any = SNAPSHOT,
+        log: Any = LOG,
+        tick: Any = TICK_TIMER,
     ) -> Iterator[Any]:
         entry = msgspec.msgpack.encode(_Entry([], time.time(), flush=True))
-        yield from self._apply(entry, head, snapshot, log, tick)
+        yield from self._apply(key, entry, head, snapshot, log, tick)
 
-    def _apply(self, encoded: bytes, head: Any, snapshot: Any, log: Any, tick: Any) -> list[Any]:
+    def _apply(
+        self, key: bytes, encoded: bytes, head: Any, snapshot: Any, log: Any, tick: Any
+    ) -> list[Any]:
+        branch = self.branches[key.decode().rpartition("/")[0]]
         known = msgspec.msgpack.decode(stored, type=_Head) if (stored := head.read()) else _Head()
-        intake = _KEPT.take(known.token) or self._rebuild(snapshot, log)
+        intake = _KEPT.take(known.token) or self._rebuild(branch, snapshot, log)
         entry = msgspec.msgpack.decode(encoded, type=_Entry)
-        found = [tagged(item) for item in intake.take(entry.messages, entry.wall, entry.flush)]
+        found = [
+            beam.pvalue.TaggedOutput("rejects" if isinstance(item, Reject) else branch.kind, item)
+            for item in (*entry.lost, *intake.take(entry.messages, entry.wall, entry.flush))
+        ]
 
         known.log_bytes += len(encoded)
         known.log_entries += 1
@@ -161,8 +186,8 @@ class _BufferFn(beam.DoFn):
         head.write(msgspec.msgpack.encode(known))
         return found
 
-    def _rebuild(self, snapshot: Any, log: Any) -> Intake:
-        intake = Intake(self.branch)
+    def _rebuild(self, branch: Branch, snapshot: Any, log: Any) -> Intake:
+        intake = Intake(branch)
         for part in snapshot.read():
             intake.restore(part)
         # A bag keeps no order, so each entry starts with its number.

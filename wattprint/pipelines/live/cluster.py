@@ -10,11 +10,9 @@ from typing import Any
 import apache_beam as beam
 from apache_beam.options import pipeline_options
 
-from wattprint.data.topics.reader import Batch
 from wattprint.pipelines.live import flink
 from wattprint.pipelines.live.job import Job
 from wattprint.pipelines.runner import await_done
-from wattprint.schemas import Reject
 from wattprint.transforms.files import STORAGE
 from wattprint.transforms.live_files import PARTS
 from wattprint.transforms.live_windows import WindowMessages
@@ -39,10 +37,10 @@ def build(job: Job, pipeline: beam.Pipeline) -> None:
     options, shards = job.options, _SHARDS_PER_READER * job.options.readers
     topics = [branch.topic for branch in job.branches]
     batches = pipeline | ReadKafka(job.kafka, topics, options.readers, options.until_idle_s)
-    results = [batches | beam.FlatMap(_lost)]
+    found = batches | WindowMessages(job.branches, shards)
+    results = [found["rejects"]]
     for branch in job.branches:
-        windows, rejects = batches | f"Window {branch.kind}" >> WindowMessages(branch, shards)
-        results += [rejects, *job.analyse(branch.kind, windows)]
+        results += job.analyse(branch.kind, found[branch.kind])
     written = results | beam.Flatten() | RollResults(job.out, options.roll_s, shards)
     pipeline | beam.Impulse() | beam.Map(_mark_end, _end_mark(job), beam.pvalue.AsIter(written))
 
@@ -77,10 +75,6 @@ def run_on_cluster(
         result.cancel()
         if not dataflow:
             note(f"cancel {name} in Flink too: without --flink_master, it cannot be done from here")
-
-
-def _lost(batch: Batch) -> list[Reject]:
-    return batch.lost
 
 
 def _end_mark(job: Job) -> str:
