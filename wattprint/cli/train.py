@@ -22,6 +22,7 @@ from wattprint.models import (
     load_model,
     save_model,
 )
+from wattprint.models.identifier import Progress
 from wattprint.schemas import InputError, ModelError
 from wattprint.schemas.records import UNKNOWN
 
@@ -77,7 +78,7 @@ def run_add(paths: Sequence[str], folder: str, out: str, options: ReadOptions) -
     _say_saved(model, "with the new recordings", out)
 
 
-def _validate(model: Identifier, data: Signatures, tell: Callable[[int, int], None]) -> Scores:
+def _validate(model: Identifier, data: Signatures, tell: Progress) -> Scores:
     if model.costly:
         raise InputError("each fold would take as long again; `wattprint evaluate` gives them")
     return evaluation.validate_identifier(model, data, by_group(data, _FOLDS), tell)

@@ -86,11 +86,12 @@ def load_signatures(
     if not found:
         raise InputError(f"no recording can be used; {first_reject}")
 
+    mostly_switched = {name for name, own in switching.items() if np.mean(own) > 0.5}
     entries, noted = [], set()
     for number, own in found.items():
         recording = recordings[number]
         kept = _switchings(own) or own
-        if not recording.plaid and np.mean(switching[recording.appliance]) > 0.5:
+        if not recording.plaid and recording.appliance in mostly_switched:
             if len(kept) < len(own) and recording.appliance not in noted:
                 noted.add(recording.appliance)
                 on_note(

@@ -53,7 +53,7 @@ class IdentificationScores:
 def score_identifier(model: Identifier, signatures: Signatures) -> IdentificationScores:
     """For an appliance that the model was not taught, ``unknown`` is the right answer."""
     main, answers = signatures[signatures.main], _Answers()
-    known = {name.casefold(): name for name in model.appliances_}
+    known = model.spellings()
     truth = [known.get(name.casefold(), UNKNOWN) for name in main.appliance.tolist()]
     answers.add(model, main.cycles, truth)
     return answers.scores(model.method, "all of the data given", False, 0.0)

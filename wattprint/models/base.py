@@ -23,6 +23,10 @@ class Model(BaseEstimator):
         """The sizes of those axes in ``layout`` that follow from parameters and appliances."""
         return {"appliances": len(self.appliances_)}
 
+    def spellings(self) -> dict[str, str]:
+        """Each appliance's name, by its case-folded form."""
+        return {name.casefold(): name for name in self.appliances_}
+
     def sampling(self) -> dict[str, int]:
         """The sampling that the model was trained at."""
         raise NotImplementedError

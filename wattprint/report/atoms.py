@@ -15,7 +15,7 @@ def plot_atoms(model: Disaggregator, *appliances: str) -> Figure:
     """A row with the first eight atoms of each appliance, or all atoms of those that are named."""
     check_is_fitted(model)
     atoms = dict(zip(model.appliances_, model.atoms(), strict=True))
-    spellings = {name.casefold(): name for name in atoms}
+    spellings = model.spellings()
     for name in appliances:
         if name.casefold() not in spellings:
             raise ModelError(f"the model has no {name}; it knows: {', '.join(atoms)}")

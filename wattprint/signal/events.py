@@ -104,8 +104,7 @@ def _events(
 
 def _switching(window: Waveform, cycles: Cycles, track: LoadTrack, step: Step) -> _Found:
     assert step.before
-    # A meter draws power, so negative power means a reversed clamp.
-    polarity = np.sign(track.watts(step.before) + track.watts(step.after))
+    polarity = track.polarity(step.before, step.after)
     switched_on = polarity * step.watts > 0
     loaded, bare = (step.after, step.before) if switched_on else (step.before, step.after)
     bare_voltage, bare_current = _levelled(window, cycles, bare).mean(axis=1)

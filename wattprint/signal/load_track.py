@@ -90,6 +90,10 @@ class LoadTrack:
         """As measured."""
         return float(self.measured[0, state.rows] @ state.weights)
 
+    def polarity(self, *states: State) -> float:
+        """A meter draws power, so negative power means a reversed clamp."""
+        return np.sign(sum(map(self.watts, states)))
+
     def wander(self, state: State) -> np.ndarray:
         cycles = self.smooth[:, state.start + 1 + BLOCK * bool(state.ahead) : state.stop]
         return cycles.std(axis=1) if cycles.size else np.zeros(2)

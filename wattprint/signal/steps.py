@@ -142,7 +142,7 @@ class StepFinder:
         """The change up to the next onset, in watts and var. Positive watts are more load."""
         onset, before = self.onsets[number], self._before(number)
         after = self._settle(onset.cycle + 1, self._until(number), before, onset.cycle) or before
-        polarity = np.sign(self.track.watts(before) + self.track.watts(after))
+        polarity = self.track.polarity(before, after)
         return polarity * (self.track.mean(after) - self.track.mean(before))
 
     def _continues(self, number: int) -> bool:
@@ -150,14 +150,14 @@ class StepFinder:
         if not 0 < number < len(self.onsets) or self._apart(number - 1, number) > _STAGE_S:
             return False
         earlier, onset = self.onsets[number - 1 : number + 1]
-        start = self._plain(number - 1)
-        if start[0] < self.min_step_w:
-            return False
         # The jump, unlike the settled step, is known without looking far ahead.
         before, ahead = self._before(number), State(onset.cycle + 1, onset.cycle + 1 + BLOCK)
         if onset.jump is None or ahead.stop > len(self.track):
             return False
-        polarity = np.sign(self.track.watts(before))
+        start = self._plain(number - 1)
+        if start[0] < self.min_step_w:
+            return False
+        polarity = self.track.polarity(before)
         stage = polarity * (self.track.mean(ahead) - self.track.mean(before))
         if stage[0] > 0:  # A slow start may end with a jump, as a magnetron's does.
             unsettled = before.stop - before.start == BLOCK

@@ -44,6 +44,10 @@ class Branch:
     interval_s: int = 0
     context: Context = _NO_CONTEXT
 
+    def output_of(self, item: object) -> str:
+        """The name of the output for one of its windows or rejects."""
+        return "rejects" if isinstance(item, Reject) else self.kind
+
 
 class _Saved(msgspec.Struct, Generic[_Meter]):
     format_version: Literal[1]

@@ -162,7 +162,7 @@ class _BufferFn(beam.DoFn):
         intake = _KEPT.take(known.token) or self._rebuild(branch, snapshot, log)
         entry = msgspec.msgpack.decode(encoded, type=_Entry)
         found = [
-            beam.pvalue.TaggedOutput("rejects" if isinstance(item, Reject) else branch.kind, item)
+            beam.pvalue.TaggedOutput(branch.output_of(item), item)
             for item in (*entry.lost, *intake.take(entry.messages, entry.wall, entry.flush))
         ]
 

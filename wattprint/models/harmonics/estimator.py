@@ -63,7 +63,7 @@ class HarmonicIdentifier(Identifier):
         """Learn further appliances, or further recordings of known ones, and forget none."""
         check_is_fitted(self)
         signatures, groups = checked_examples(signatures, labels, groups)
-        known = {name.casefold(): name for name in self.appliances_}
+        known = self.spellings()
         labels = np.array([known.get(str(label).casefold(), str(label)) for label in labels])
         names = np.append(np.array(self.appliances_)[self.labels_.astype(int)], labels)
         table = np.vstack([self.examples_, Spectra.of(signatures).table()])

@@ -26,7 +26,6 @@ from wattprint.data.topics.reader import TopicReader
 from wattprint.pipelines.live import saved
 from wattprint.pipelines.live.job import Job, OnStatus, Status
 from wattprint.pipelines.runner import original_errors
-from wattprint.schemas import Reject
 from wattprint.transforms.files import STORAGE
 from wattprint.transforms.live_files import HELD_BYTES, KEYS, LiveFiles
 from wattprint.transforms.rolling import HeldRows, Result
@@ -131,8 +130,7 @@ class _Stream:
                 batch = batches.get(topic)
                 messages, lost = (batch.messages, batch.lost) if batch else ([], [])
                 for item in itertools.chain(lost, intake.take(messages, time.time(), idle)):
-                    tag = "rejects" if isinstance(item, Reject) else intake.branch.kind
-                    yield beam.pvalue.TaggedOutput(tag, item)
+                    yield beam.pvalue.TaggedOutput(intake.branch.output_of(item), item)
                 self.messages += len(messages)
             self.on_status(self.status())
             now = time.monotonic()
