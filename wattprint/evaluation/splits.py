@@ -8,6 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from wattprint.schemas import InputError, PowerSeries
+from wattprint.schemas.records import BATTERY
 
 Meters = Sequence[PowerSeries]
 
@@ -64,9 +65,10 @@ SPLITS: dict[str, Callable[[Meters], Split]] = {
 
 
 def metered(meters: Meters) -> list[str]:
-    """The appliances that have a reading."""
+    """The appliances that have a reading, with the battery last."""
     columns = (column for series in meters for column in series.appliances.items())
-    return list(dict.fromkeys(name for name, watts in columns if np.isfinite(watts).any()))
+    names = dict.fromkeys(name for name, watts in columns if np.isfinite(watts).any())
+    return sorted(names, key=lambda name: name == BATTERY)
 
 
 def _cut(meters: Meters, start: float, stop: float) -> tuple[Meters, Meters]:
