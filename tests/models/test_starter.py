@@ -5,6 +5,7 @@ import pytest
 
 from tests.feeding import START, feed, reading
 from wattprint.data.simulator import Household
+from wattprint.evaluation import fit_disaggregator
 from wattprint.evaluation.power import appliance_scores
 from wattprint.models import Starter, load_model, save_model
 from wattprint.models.starter.estimator import SHIPPED
@@ -73,6 +74,12 @@ def test_adapting_keeps_only_what_the_history_supports():
     assert appliance_scores(FRIDGE, named(model, noisy(70 + FRIDGE))["fridge"]).f1 > 0.95
     with pytest.raises(InputError, match=r"not 5\.0 hours"):
         Starter().fit(FRIDGE[:300])
+
+
+def test_only_one_meter_gives_a_profile():
+    series = PowerSeries("a", 60, MINUTE[:1440], noisy(70 + FRIDGE)[:1440])
+    assert fit_disaggregator(Starter(), [series]).profile_.any()
+    assert not fit_disaggregator(Starter(), [series, series]).profile_.any()
 
 
 def test_a_large_block_is_a_car_only_as_a_habit_or_on_the_users_word():

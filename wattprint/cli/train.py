@@ -25,6 +25,7 @@ from wattprint.models import (
     load_model,
     save_model,
 )
+from wattprint.models.disaggregator import UNUSED_INVENTORY
 from wattprint.models.hazards import BatteryTracker, Watch, Watcher
 from wattprint.models.identifier import Progress
 from wattprint.schemas import InputError, ModelError
@@ -82,7 +83,7 @@ def run_train(
     elif site.rates_batteries:
         note(_NO_BATTERY)
     if site.lists_appliances:
-        note("the site file's appliances and loads were not used: they are for mains alone")
+        note(UNUSED_INVENTORY)
 
 
 def _adapt(

@@ -9,9 +9,9 @@ import numpy as np
 from sklearn.base import clone
 
 from wattprint.evaluation.splits import Meters, Split, in_time, metered
-from wattprint.models import Disaggregator, Starter
+from wattprint.models import Disaggregator
+from wattprint.models.disaggregator import METERS_APART
 from wattprint.schemas import InputError
-from wattprint.schemas.records import LAST_S
 from wattprint.schemas.site import Ratings
 from wattprint.signal.rhythm import ON_W
 
@@ -59,12 +59,10 @@ def fit_disaggregator(
     watts, start = np.full((len(mains), len(names)), np.nan, order="F"), 0
     for number, series in enumerate(meters):
         model.check_interval(series.interval_s)
-        index.append(series.index + number * 2 * LAST_S)
+        index.append(series.index + number * METERS_APART)
         for name, column in zip(names, watts.T, strict=True):
             column[start : start + len(series.index)] = series.appliances.get(name, np.nan)
         start += len(series.index)
-    if isinstance(model, Starter):
-        return model.fit(mains, index=np.concatenate(index), one_home=len(meters) == 1)
     return model.fit(mains, watts, np.concatenate(index), names, ratings)
 
 

@@ -1,6 +1,6 @@
 """What every disaggregator shares: its input, its gaps, and the limits of its estimates."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import ClassVar, Self
 
 import numpy as np
@@ -11,9 +11,14 @@ from wattprint.models.base import Model
 from wattprint.models.hazards import BatteryTracker
 from wattprint.models.settings import checked_settings
 from wattprint.schemas import InputError, ModelError
-from wattprint.schemas.records import BATTERY, DAY_S, MAX_VALUE
-from wattprint.schemas.site import Ratings
+from wattprint.schemas.records import BATTERY, DAY_S, LAST_S, MAX_VALUE
+from wattprint.schemas.site import Ratings, Site
+from wattprint.schemas.trust import Trust
 from wattprint.signal.context import Context
+
+METERS_APART = 2 * LAST_S
+"""To fit on several meters at once, each one's ``index`` is moved this far on from the last's."""
+UNUSED_INVENTORY = "the site file's appliances and loads were not used: they are for mains alone"
 
 # A reading this rare below zero is a glitch, not the range of a battery or of solar panels.
 _LOW_QUANTILE = 0.001
@@ -60,6 +65,15 @@ class Disaggregator(RegressorMixin, Model):
     def for_meter(self, meter: str) -> Self:
         """The model as it applies to one meter, with the same appliances. Most know no meters."""
         return self
+
+    def trust(self) -> list[Trust]:
+        """How far to trust each appliance's estimates, for a model that has no held-out scores."""
+        return []
+
+    def caveats(self, site: Site) -> Iterator[str]:
+        """What it cannot do, of what a user with this site file may expect."""
+        if site.lists_appliances:
+            yield UNUSED_INVENTORY
 
     def sampling(self) -> dict[str, int]:
         return {"interval_s": self.interval_s}

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wattprint.models import Model, Starter
-from wattprint.models.starter.estimator import RATES_MIN
-from wattprint.models.starter.kinds import FEATURELESS
+from wattprint.models import Disaggregator, Model
+from wattprint.models.disaggregator import UNUSED_INVENTORY
 from wattprint.pipelines.publish import Spans
 from wattprint.schemas import Reject
 from wattprint.schemas.alerts import Alert, Watched
@@ -61,6 +60,7 @@ def summarise(
         energy_wh |= {name: energy_wh.get(name, 0) + wh for name, wh in receipt.energy_wh.items()}
         events.update(receipt.events)
     power = covered.get("power", {})
+    unlabelled = isinstance(model, Disaggregator) and not model.needs_submeters
     return Summary(
         power_meters=len(power),
         hours=sum(float(np.diff(spans).sum()) for spans in power.values()) / SECOND_NS / 3600,
@@ -78,7 +78,7 @@ def summarise(
             *notes,
             *model_notes(model, site),
             *_strangers(site, power),
-            *(_supply_notes(energy_wh, watched) if isinstance(model, Starter) else ()),
+            *(_supply_notes(energy_wh, watched) if unlabelled else ()),
             *_battery_notes(watched, site),
         ],
     )
@@ -86,28 +86,14 @@ def summarise(
 
 def model_notes(model: Model | None, site: Site) -> Iterator[str]:
     """What the model for power cannot do of what the user may expect."""
-    if not isinstance(model, Starter):
-        if site.lists_appliances:
-            yield "the site file's appliances and loads were not used: only the starter model does"
-        return
-    listed = [site.inventory, *site.inventories.values()]
-    said = {kind for one in listed for kind, has in one.appliances.items() if has}
-    if missing := sorted(said.difference(model.appliances_)):
-        yield f"{', '.join(missing)} cannot be told apart in these readings, so stays in other"
-    told = {kind for one in listed for kind in one.appliances}
-    if model.adapted or model.interval_s > 60 * RATES_MIN[-1]:
-        told.update(FEATURELESS)
-    if unsought := [kind for kind in FEATURELESS if kind not in {*told, *model.appliances_}]:
-        yield f"to look for {' and '.join(unsought)}, run train on the readings, or use --site"
-    if model.interval_s > 60:
-        yield (
-            f"readings {model.interval_s // 60} minutes apart can show only "
-            f"{', '.join(model.appliances_)}; most appliances need a reading every minute"
-        )
+    if isinstance(model, Disaggregator):
+        yield from model.caveats(site)
+    elif site.lists_appliances:
+        yield UNUSED_INVENTORY
 
 
 def _trust(model: Model | None, meters: Collection[str]) -> list[Trust]:
-    if not isinstance(model, Starter):
+    if not isinstance(model, Disaggregator):
         return []
     homes = dict.fromkeys(model.for_meter(meter) for meter in sorted(meters, reverse=True))
     return list({one.appliance: one for home in homes for one in home.trust()}.values())

@@ -2,14 +2,14 @@
 
 import copy
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
 from typing import ClassVar, Self
 
 import numpy as np
 
-from wattprint.models.disaggregator import Disaggregator, known_readings
+from wattprint.models.disaggregator import METERS_APART, Disaggregator, known_readings
 from wattprint.models.settings import Interval, checked_settings
 from wattprint.models.starter import kinds, network
 from wattprint.models.starter.pulses import Edges
@@ -146,11 +146,10 @@ class Starter(Disaggregator):
         index: np.ndarray | None = None,
         appliances: Sequence[str] | None = None,
         ratings: Ratings | None = None,
-        one_home: bool = True,
     ) -> Self:
         """Adapt to a day or more of mains. Sub-meters and ratings are passed over.
 
-        Unless the readings are of ``one_home``, it learns only which kinds occur.
+        From several meters, set ``METERS_APART``, it learns only which kinds occur.
         """
         self.start_from(*_shipped_arrays())
         _, mains, index = known_readings(mains, index)
@@ -163,7 +162,7 @@ class Starter(Disaggregator):
         if self._rate is not None:
             tiles = Tiles(mains, index, np.arange(len(mains)), self._held)
             weights = network.unpack(self.weights_)
-            if one_home:
+            if np.ptp(index) < METERS_APART // 2:
                 self.profile_ = tiles.profile(weights)
             outputs = tiles.outputs(weights, np.r_[self.profile_, self._told])
             probability, found = outputs.probability, kinds.decide(outputs, self._told)
@@ -189,6 +188,21 @@ class Starter(Disaggregator):
             rule = f"steps of {load.watts:g} W for about {load.minutes:g} min; not validated"
             trust[name] = Trust(name, rule=rule)
         return [*trust.values(), Trust(ALWAYS_ON, rule="the low of the day before")]
+
+    def caveats(self, site: Site) -> Iterator[str]:
+        listed = [site.inventory, *site.inventories.values()]
+        said = {kind for one in listed for kind, has in one.appliances.items() if has}
+        if missing := sorted(said.difference(self.appliances_)):
+            yield f"{', '.join(missing)} cannot be told apart in these readings, so stays in other"
+        settled = {*self.appliances_, *(kind for one in listed for kind in one.appliances)}
+        unsought = [kind for kind in kinds.FEATURELESS if kind not in settled]
+        if unsought and not self.adapted and self._rate is not None:
+            yield f"to look for {' and '.join(unsought)}, run train on the readings, or use --site"
+        if self._held > 1:
+            yield (
+                f"readings {self._held} minutes apart can show only "
+                f"{', '.join(self.appliances_)}; most appliances need a reading every minute"
+            )
 
     @property
     def _held(self) -> int:
