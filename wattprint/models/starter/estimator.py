@@ -3,9 +3,9 @@
 import copy
 import math
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -82,6 +82,9 @@ class Starter(Disaggregator):
         self.inventory = inventory
         self.inventories = inventories
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {k: v for k, v in super().__getstate__().items() if k != "_layers"}
+
     @classmethod
     def shipped(cls, interval_s: int = 60) -> Self:
         """The model that comes with the package, adapted to no home."""
@@ -95,6 +98,7 @@ class Starter(Disaggregator):
                 f"the starter model takes whole minutes that divide a day, not {self.interval_s} s"
             )
         self.weights_, self.skill_, self.battery_ = weights, skill, None
+        self.__dict__.pop("_layers", None)
         self.profile_ = np.zeros(network.PROFILE)
         self.evidence_ = np.tile([-1.0, 0], (len(KINDS), 1))
         return self._list_appliances()
@@ -114,6 +118,7 @@ class Starter(Disaggregator):
             return self
         model = copy.copy(self)
         model.inventory, model.inventories = self.inventories[meter], None
+        model._layers = self._layers
         return model
 
     @property
@@ -204,6 +209,11 @@ class Starter(Disaggregator):
                 f"{', '.join(self.appliances_)}; most appliances need a reading every minute"
             )
 
+    @cached_property
+    def _layers(self) -> network.Weights:
+        """In double precision, since BLAS rounds differently for each size of batch."""
+        return network.unpack(self.weights_.astype(np.float64))
+
     @property
     def _held(self) -> int:
         return self.interval_s // 60
@@ -245,11 +255,11 @@ class Starter(Disaggregator):
         """Mains goes first to the named loads, then to the network's kinds, then to always-on."""
         _, after, bridge = self.context
         left, parts = np.maximum(mains[rows], 0), {}
-        edges = Edges(mains, index, self.interval_s, bridge) if self.inventory.loads else None
-        for name, load in sorted(self.inventory.loads.items()):
-            assert edges
-            parts[name] = np.minimum(edges.follow(load, after)[rows], left)
-            left = left - parts[name]
+        if self.inventory.loads:
+            edges = Edges(mains, index, self.interval_s, bridge)
+            for name, load in sorted(self.inventory.loads.items()):
+                parts[name] = np.minimum(edges.follow(load, after)[rows], left)
+                left = left - parts[name]
         standing = standing_load(mains, index, rows, self.interval_s, bridge)
         if reported := [k for k, kind in enumerate(KINDS) if self._skill(kind)]:
             found = self._network(mains, index, rows)[:, reported]
@@ -261,10 +271,8 @@ class Starter(Disaggregator):
         return np.column_stack([parts.get(name, 0 * left) for name in self.appliances_])
 
     def _network(self, mains: np.ndarray, index: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        # In double precision, since BLAS rounds differently for each size of batch.
-        weights = network.unpack(self.weights_.astype(np.float64))
         tiles = Tiles(mains, index, rows, self._held)
-        outputs = tiles.outputs(weights, np.r_[self.profile_, self._told])
+        outputs = tiles.outputs(self._layers, np.r_[self.profile_, self._told])
         return kinds.decide(outputs, self._told) * self._shows_steps(mains, index, rows)[:, None]
 
     def _shows_steps(self, mains: np.ndarray, index: np.ndarray, rows: np.ndarray) -> np.ndarray:

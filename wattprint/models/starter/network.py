@@ -40,7 +40,7 @@ def _blocks(way: str, level: int, taps: tuple[tuple[int, ...], ...]) -> list[Blo
 
 
 # On the way down a level loses an even number of steps at each end, so that pairs stay aligned.
-_DOWN = [_blocks("down", level, (_NEAR[0], *_NEAR)) for level in range(1)]
+_DOWN = [_blocks("down", 0, (_NEAR[0], *_NEAR))]
 _DOWN += [_blocks("down", level, _NEAR[:1] * 2) for level in range(1, _LOWEST)]
 _DOWN += [_blocks("down", _LOWEST, _FAR)]
 _UP = [_blocks("up", level, _NEAR) for level in range(len(_WIDTHS))]
@@ -135,4 +135,6 @@ def _residual(x: Array, block: Block, weights: Weights, hint: Array | None, xp: 
 
 
 def _apply(x: Array, layer: Array) -> Array:
-    return (x.reshape(-1, x.shape[-1]) @ layer[:-1] + layer[-1]).reshape(*x.shape[:-1], -1)
+    outputs = x.reshape(-1, x.shape[-1]) @ layer[:-1]
+    outputs += layer[-1]
+    return outputs.reshape(*x.shape[:-1], -1)
