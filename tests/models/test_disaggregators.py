@@ -83,6 +83,9 @@ def test_bad_arguments_are_named():
         StepNet().fit(FRIDGE, FRIDGE * np.nan, appliances=["oven"])
     with pytest.raises(InputError, match="index must rise"):
         StepNet().fit(FRIDGE, FRIDGE, MINUTE[::-1])
+    for times in 60 * MINUTE, MINUTE.astype("datetime64[m]"):
+        with pytest.raises(InputError, match="numbers, not times"):
+            StepNet().fit(FRIDGE, FRIDGE, times)
     with pytest.raises(InputError, match="a row of watts for each"):
         StepNet().fit(FRIDGE, FRIDGE[1:])
     with pytest.raises(ModelError, match="look_ahead_s=-60"):

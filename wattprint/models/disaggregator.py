@@ -22,6 +22,7 @@ UNUSED_INVENTORY = "the site file's appliances and loads were not used: they are
 
 # A reading this rare below zero is a glitch, not the range of a battery or of solar panels.
 _LOW_QUANTILE = 0.001
+_NOT_TIMES = "index takes the intervals' numbers, not times: divide Unix seconds by interval_s"
 
 
 class Disaggregator(RegressorMixin, Model):
@@ -104,6 +105,8 @@ class Disaggregator(RegressorMixin, Model):
         known, mains, index = known_readings(mains, index)
         if not len(mains) or len(watts) != len(known):
             raise InputError("training needs readings of mains, and a row of watts for each")
+        if len(index) > 1 and np.diff(index).min() >= max(self.interval_s, 2):
+            raise InputError(f"no reading follows on another; {_NOT_TIMES}")
         watts = np.asarray(watts, np.float64).reshape(len(known), -1)[known]
         self.appliances_ = [str(n) for n in (range(watts.shape[1]) if names is None else names)]
         if len(self.appliances_) != watts.shape[1]:
@@ -171,7 +174,10 @@ def known_readings(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Which readings are known, and their watts and interval numbers."""
     mains = np.asarray(mains, np.float64)
-    index = np.arange(len(mains)) if index is None else np.asarray(index, np.int64)
+    index = np.arange(len(mains)) if index is None else np.asarray(index)
+    if index.dtype.kind not in "iuf":
+        raise InputError(_NOT_TIMES)
+    index = index.astype(np.int64, copy=False)
     if mains.size != len(mains) or index.shape != (len(mains),):
         raise InputError("mains and index must each have one value per reading")
     if (index[1:] <= index[:-1]).any():
