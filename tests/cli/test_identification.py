@@ -68,6 +68,13 @@ def test_the_tables_and_the_sheet(recordings, tmp_path):
     assert (tmp_path / "s.png").read_bytes().startswith(b"\x89PNG")
 
 
+def test_an_appliance_that_cannot_be_learnt_is_named(recordings, tmp_path):
+    files = sorted(recordings.parent.glob("[fk]*/*.wav"))
+    rows = [(file, file.parent.name) for file in files] + [(recordings.parent / "light/0.wav", "x")]
+    result = wattprint("evaluate", listing(tmp_path / "some.csv", rows), "--folds", 2)
+    assert "always missed: x\n" in result.stderr
+
+
 def test_the_papers_protocols_on_as_many_records_as_plaid_has(tmp_path):
     """The records are short and at a low rate. ``benchmarks.identification`` has them whole."""
     archive = write_plaid(tmp_path, 2014, seconds=0.7, rate=6000)

@@ -81,3 +81,11 @@ def test_hourly_readings_give_the_always_on_load_and_a_battery_is_still_watched(
     assert set(rows["appliance"].to_pylist()) == {"always_on", "other"}
     assert np.median(rows["watts"].to_numpy()[::2]) == 200
     assert "fast_charge" in read(tmp_path / "out", "alerts")["hazard"].to_pylist()
+
+
+def test_it_is_compared_with_a_trained_method_on_the_appliances_that_both_give(tmp_path):
+    data = write(tmp_path / "m.csv", noisy(70 + FRIDGE + PUMP), pump=PUMP, Fridge=FRIDGE)
+    lines = wattprint("evaluate", data, "--method", "starter", "co").stdout.splitlines()
+    rows = {name: cells for name, *cells in map(str.split, lines[4:7])}
+    assert rows["pump"][::2] == ["-", f"{PUMP[-1440:].mean():.1f}"]
+    assert rows["mean"] == rows["Fridge"]

@@ -35,10 +35,8 @@ def print_adapted(
     loads: dict[str, list[RecurringLoad]],
     zone: str,
 ) -> None:
-    hours, one_home = (
-        sum(len(series.index) for series in meters) * model.interval_s / 3600,
-        len(meters) == 1,
-    )
+    hours = sum(len(series.index) for series in meters) * model.interval_s / 3600
+    one_home = len(meters) == 1
     if not one_home:
         note(
             f"these are {len(meters):,} meters, so the model only learnt which kinds occur; to "

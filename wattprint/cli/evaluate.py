@@ -21,8 +21,6 @@ from wattprint.evaluation import recording_splits, splits
 from wattprint.models import Zeros, load_model
 from wattprint.schemas import InputError, ModelError
 
-_MANY_FOLDS = 5
-
 
 @dataclass(frozen=True)
 class Trial:
@@ -102,9 +100,14 @@ def _waveforms(
         return [evaluation.score_identifier(models[0], data)]
     results = []
     for split in recording_splits.SPLITS[trial.split or "houses"](data, trial.folds):
+        if lone := [name for name, fold in split.undivided(data).items() if fold >= 0]:
+            note(f"never trained on while held out, so always missed: {', '.join(lone)}")
         for model in models:
-            if model.costly and (count := split.folds.max() + 1) > _MANY_FOLDS:
-                note(f"{model.method} will be trained {count} times; --folds sets fewer")
+            if model.costly and (count := split.folds.max() + 1) > 1:
+                note(
+                    f"{model.method} will be trained {count} times, for minutes each on a CPU; "
+                    "--folds sets fewer, and --method leaves it out"
+                )
         results += _compare(models, reader, evaluation.validate_identifier, data, split)
     return results
 

@@ -1,6 +1,7 @@
 """Scores as tables."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -42,8 +43,11 @@ def print_scores(*results: Scores) -> None:
 
 def _print_power(scores: PowerScores) -> None:
     say(f"{scores.method} on {scores.intervals:,} intervals, {scores.split}")
-    columns = {title: _column(scores, name, form) for name, (title, form) in _MEASURES.items()}
-    columns["zeros' MAE"] = _column(scores, "zeros_mae_w", ".1f")
+    measures = _MEASURES | {"zeros_mae_w": ("zeros' MAE", ".1f")}
+    columns = {
+        title: [cell for _, cell in _rows([scores], measure, form)]
+        for measure, (title, form) in measures.items()
+    }
     table(
         ["appliance", *columns], zip([*scores.appliances, "mean"], *columns.values(), strict=True)
     )
@@ -52,9 +56,8 @@ def _print_power(scores: PowerScores) -> None:
 def _compare(results: Sequence[PowerScores]) -> None:
     first, methods = results[0], [scores.method for scores in results]
     say(f"{first.intervals:,} intervals, {first.split}")
-    for name, (title, form) in _MEASURES.items():
-        columns = [_column(scores, name, form) for scores in results]
-        table([title, *methods], zip([*first.appliances, "mean"], *columns, strict=True))
+    for measure, (title, form) in _MEASURES.items():
+        table([title, *methods], _rows(results, measure, form))
     table(
         ["time", *methods],
         [
@@ -65,13 +68,19 @@ def _compare(results: Sequence[PowerScores]) -> None:
     )
 
 
-def _column(scores: PowerScores, measure: str, form: str) -> list[str]:
-    """For each appliance, and the mean of those that have a value. Energy errors have no mean,
-    since that of an appliance that hardly runs would swamp it."""
-    values = [getattr(own, measure) for own in scores.appliances.values()]
-    known = [value for value in values if value is not None]
-    values.append(np.mean(known) if known and measure != "energy_error" else None)
-    return ["-" if value is None else format(value, form) for value in values]
+def _rows(results: Sequence[PowerScores], measure: str, form: str) -> list[list[str]]:
+    """Each appliance's value by each method, and the mean of those that have one by all. Energy
+    errors have no mean, since that of an appliance that hardly runs would swamp it."""
+    rows: list[tuple[str, list[Any]]] = [
+        (name, [getattr(scores.appliances.get(name), measure, None) for scores in results])
+        for name in dict.fromkeys(name for scores in results for name in scores.appliances)
+    ]
+    whole = [values for _, values in rows if None not in values and measure != "energy_error"]
+    rows.append(("mean", np.mean(whole, axis=0).tolist() if whole else [None] * len(results)))
+    return [
+        [name, *("-" if value is None else format(value, form) for value in values)]
+        for name, values in rows
+    ]
 
 
 def _print_identification(scores: IdentificationScores) -> None:

@@ -25,9 +25,9 @@ from wattprint.models import (
     load_model,
     save_model,
 )
+from wattprint.models.base import Progress
 from wattprint.models.disaggregator import UNUSED_INVENTORY
 from wattprint.models.hazards import BatteryTracker, Watch, Watcher
-from wattprint.models.identifier import Progress
 from wattprint.schemas import InputError, ModelError
 from wattprint.schemas.records import BATTERY, UNKNOWN
 from wattprint.schemas.site import Site, load_site

@@ -11,12 +11,11 @@ from sklearn.metrics import precision_recall_fscore_support, roc_auc_score
 from wattprint.data import Signatures
 from wattprint.evaluation.recording_splits import RecordingSplit, by_group
 from wattprint.models import Identifier
-from wattprint.models.identifier import Progress, quiet
+from wattprint.models.base import Progress, quiet
 from wattprint.schemas import InputError
 from wattprint.schemas.records import UNKNOWN
 
 _CONFIDENCE_BINS = 10
-_FOLD_STEPS = 100
 
 
 @dataclass(frozen=True)
@@ -69,8 +68,7 @@ def validate_identifier(
     left out at a time."""
     split = split or by_group(signatures)
     folds, answers, train_s = np.unique(split.folds[split.folds >= 0]), _Answers(), 0.0
-    sides = (split.folds[signatures.appliance == name] for name in np.unique(signatures.appliance))
-    if all(own.min() == own.max() for own in sides):
+    if len(split.undivided(signatures)) == len(np.unique(signatures.appliance)):
         raise InputError(
             f"with {split.description}, no appliance is both trained on and held out; "
             "each needs two recordings, in different groups"
@@ -78,7 +76,7 @@ def validate_identifier(
     for number, fold in enumerate(folds):
 
         def tell(done: int, total: int, before: int = number) -> None:
-            progress(_FOLD_STEPS * before + _FOLD_STEPS * done // total, _FOLD_STEPS * len(folds))
+            progress(int(100 * (before + done / total) / len(folds)), 100)
 
         held = split.folds == fold
         train, test = signatures[~held], signatures[held & signatures.main]

@@ -2,7 +2,6 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +9,7 @@ from sklearn.base import clone
 
 from wattprint.evaluation.splits import Meters, Split, in_time, metered
 from wattprint.models import Disaggregator
+from wattprint.models.base import Progress, quiet
 from wattprint.models.disaggregator import METERS_APART
 from wattprint.schemas import InputError
 from wattprint.schemas.site import Ratings
@@ -78,25 +78,27 @@ def score_disaggregator(
 def validate_disaggregator(
     model: Disaggregator,
     data: Meters | Split,
-    tell: Callable[[int, int], None] = lambda done, total: None,
+    progress: Progress = quiet,
 ) -> PowerScores:
     """Train a copy for each fold, and score them together. Plain meters are split in time."""
     split = data if isinstance(data, Split) else in_time(data)
     tally, train_s = _Tally(), 0.0
-    for done, (train, test) in enumerate(split.folds):
-        tell(done, len(split.folds))
+    progress(0, len(split.folds))
+    for done, (train, test) in enumerate(split.folds, 1):
         start = time.perf_counter()
         trained = fit_disaggregator(clone(model), train)
         train_s += time.perf_counter() - start
         tally.add(trained, test)
+        progress(done, len(split.folds))
     return tally.scores(trained, split.description, train_s / len(split.folds))
 
 
 class _Tally:
-    """Each appliance's truths and estimates."""
+    """Each appliance's truths and estimates, under the name that the data first gives it."""
 
     def __init__(self) -> None:
         self.pairs: dict[str, list[np.ndarray]] = defaultdict(list)
+        self.spellings: dict[str, str] = {}
         self.intervals, self.predict_s, self.meter = 0, 0.0, ""
 
     def add(self, model: Disaggregator, meters: Meters) -> None:
@@ -108,17 +110,18 @@ class _Tally:
             self.predict_s += time.perf_counter() - start
             self.intervals, self.meter = self.intervals + len(estimates), series.meter
             truths = {name.casefold(): watts for name, watts in series.appliances.items()}
+            self.spellings = {name.casefold(): name for name in series.appliances} | self.spellings
             for name, estimate in zip(model.appliances_, estimates.T, strict=True):
-                pair = np.stack(np.broadcast_arrays(truths.get(name.casefold(), np.nan), estimate))
-                self.pairs[name].append(pair[:, np.isfinite(pair).all(axis=0)])
+                if (key := name.casefold()) in truths:
+                    pair = np.array([truths[key], estimate])
+                    self.pairs[self.spellings[key]].append(pair[:, np.isfinite(pair).all(axis=0)])
 
     def scores(self, model: Disaggregator, split: str, train_s: float | None) -> PowerScores:
         joined = {name: np.hstack(parts) for name, parts in self.pairs.items()}
         scores = {name: appliance_scores(*pair) for name, pair in joined.items() if pair.size}
         if not scores:
-            raise InputError(
-                f"{self.meter} meters none of the model's appliances: {', '.join(joined)}"
-            )
+            names = ", ".join(model.appliances_)
+            raise InputError(f"{self.meter} meters none of the model's appliances: {names}")
         return PowerScores(
             model.method,
             split,

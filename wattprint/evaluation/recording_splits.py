@@ -25,6 +25,12 @@ class RecordingSplit:
     settings: dict[str, dict[str, Any]] = field(default_factory=dict)
     """By method, what the protocol prescribes."""
 
+    def undivided(self, signatures: Signatures) -> dict[str, int]:
+        """The appliances that are never both trained on and held out, each with its one fold."""
+        names = np.unique(signatures.appliance).tolist()
+        sides = {name: self.folds[signatures.appliance == name] for name in names}
+        return {name: int(own[0]) for name, own in sides.items() if own.min() == own.max()}
+
 
 def by_group(signatures: Signatures, most_folds: int | None = None) -> RecordingSplit:
     """Each group is a fold, or they are dealt into ``most_folds``. With no two, at random."""

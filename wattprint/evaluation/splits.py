@@ -40,7 +40,7 @@ def across_houses(meters: Meters) -> Split:
             folds.append(([other for other in meters if other is not series], [series]))
     if not folds:
         raise InputError("a split across houses needs two meters that have an appliance in common")
-    return Split("one house left out at a time", folds)
+    return Split(f"one meter of {len(meters)} left out at a time", folds)
 
 
 def given(train: Meters, test: Meters) -> Split:

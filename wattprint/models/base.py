@@ -1,11 +1,18 @@
 """What the pipeline and the model folder expect of an estimator."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import ClassVar
 
 from sklearn.base import BaseEstimator
 
 from wattprint.schemas.records import Kind
+
+Progress = Callable[[int, int], None]
+"""Is told the work done, and the total."""
+
+
+def quiet(done: int, total: int) -> None:
+    pass
 
 
 class Model(BaseEstimator):

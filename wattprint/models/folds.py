@@ -1,4 +1,4 @@
-"""Dealing labelled samples into folds."""
+"""Dealing labelled samples into folds, and thinning them."""
 
 from collections.abc import Iterator
 
@@ -25,3 +25,11 @@ def inner_splits(labels: np.ndarray, folds: np.ndarray) -> Iterator[tuple[np.nda
         held = ~train & np.isin(labels, labels[train])
         if held.any() and len(np.unique(labels[train])) > 1:
             yield train, held
+
+
+def thin(labels: np.ndarray, most: int, rng: np.random.Generator) -> np.ndarray:
+    """The rows to keep: up to ``most``, taken from each class in turn."""
+    turn = np.empty(len(labels), np.int64)
+    for label in range(labels.max() + 1):
+        turn[labels == label] = rng.permutation(np.count_nonzero(labels == label))
+    return np.sort(np.argsort(turn, kind="stable")[: max(most, labels.max() + 1)])

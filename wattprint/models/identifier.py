@@ -1,6 +1,5 @@
 """What the methods for waveforms share."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
@@ -8,7 +7,8 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from wattprint.models.base import Model
+from wattprint.models.base import Model, Progress, quiet
+from wattprint.models.folds import thin
 from wattprint.models.settings import checked_settings
 from wattprint.schemas import InputError
 from wattprint.schemas.storage import Storage
@@ -16,15 +16,9 @@ from wattprint.signal.cycles import POINTS
 from wattprint.signal.images import encode_trajectories
 from wattprint.signal.signatures import CYCLES, as_signatures
 
-Progress = Callable[[int, int], None]
-"""Is told the work done, and the total."""
 Checkpoint = tuple[Storage, str]
 
 _PREDICTED_AT_ONCE = 256
-
-
-def quiet(done: int, total: int) -> None:
-    pass
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,14 +35,6 @@ class Lesson:
         rows = thin(self.labels, most, rng)
         columns = {name: getattr(self, name)[rows] for name in ("signatures", "labels", "groups")}
         return replace(self, **columns)
-
-
-def thin(labels: np.ndarray, most: int, rng: np.random.Generator) -> np.ndarray:
-    """The rows to keep: up to ``most``, taken from each class in turn."""
-    turn = np.empty(len(labels), np.int64)
-    for label in range(labels.max() + 1):
-        turn[labels == label] = rng.permutation(np.count_nonzero(labels == label))
-    return np.sort(np.argsort(turn, kind="stable")[: max(most, labels.max() + 1)])
 
 
 def checked_examples(

@@ -11,8 +11,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from wattprint.models.folds import deal_folds, inner_splits
-from wattprint.models.identifier import thin
+from wattprint.models.folds import deal_folds, inner_splits, thin
 
 _FOLDS = 5
 _RIDGES = 0.1, 0.03, 0.3

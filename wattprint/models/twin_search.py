@@ -13,9 +13,9 @@ from functools import cache
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from wattprint.models.base import Progress, quiet
 from wattprint.models.fish_swarm import FishSwarm
-from wattprint.models.folds import deal_folds, inner_splits
-from wattprint.models.identifier import Progress, quiet, thin
+from wattprint.models.folds import deal_folds, inner_splits, thin
 from wattprint.models.twin_svm import (
     closeness,
     fit_planes,

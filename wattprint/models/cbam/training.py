@@ -12,8 +12,9 @@ from safetensors.torch import load, save
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
+from wattprint.models.base import Progress
 from wattprint.models.cbam.network import FEATURES, Backbone, device, placed, run
-from wattprint.models.identifier import Checkpoint, Progress
+from wattprint.models.identifier import Checkpoint
 
 Labelled = tuple[np.ndarray, np.ndarray]
 

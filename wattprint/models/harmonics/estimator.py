@@ -6,10 +6,11 @@ import numpy as np
 from scipy.special import expit, log_expit, softmax
 from sklearn.utils.validation import check_is_fitted
 
+from wattprint.models.folds import thin
 from wattprint.models.harmonics.familiarity import places, reach, squared_gaps
 from wattprint.models.harmonics.spectra import COLUMNS, Spectra
 from wattprint.models.harmonics.variations import vary
-from wattprint.models.identifier import Identifier, Lesson, checked_examples, thin
+from wattprint.models.identifier import Identifier, Lesson, checked_examples
 from wattprint.models.kernel_ridge import KernelRidgeClassifier, likeness
 from wattprint.models.settings import Samples, Seed
 from wattprint.schemas.records import UNKNOWN

@@ -19,7 +19,9 @@ def learn_atoms(traces: np.ndarray, count: int, after: int, rng: np.random.Gener
     """(appliances, count, length) watts above idling: the medians of each one's busy stretches,
     clustered by their steps. The most common come first."""
     atoms = np.zeros((traces.shape[1], count, BEFORE + 1 + after))
-    for trace, own in zip(traces.T, atoms, strict=True) if count else ():
+    if not count:
+        return atoms
+    for trace, own in zip(traces.T, atoms, strict=True):
         trace = trace - np.clip(0, *np.quantile(trace, [0.02, 0.98]))
         padded = np.pad(trace, (BEFORE, after), "edge")
         unrest = np.convolve(np.abs(np.diff(padded)), np.ones(BEFORE + after), "valid")
