@@ -1,4 +1,4 @@
-from datetime import datetime
+from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -40,6 +40,34 @@ def test_both_changes_come_out_right(tmp_path, monkeypatch, zone, change_s, step
     assert (sorted(set(found["mains"])), rejects) == ([(t, k) for k, t in enumerate(utc)], [])
 
 
+def ends_in_old_time(zone, change_s, step_s):
+    """Each interval's end, on the clock that held while it ran; and its start in UTC."""
+    rows, utc = around(zone, change_s, step_s, lambda k: k % 7)
+    step = timedelta(seconds=step_s)
+    return [f"{datetime.fromisoformat(row[:16]) + step:%F %R}{row[16:]}" for row in rows], utc
+
+
+@pytest.mark.parametrize("order", ORDERS)
+@pytest.mark.parametrize("step_s", [900, 3600])
+@pytest.mark.parametrize(("zone", "change_s"), [CHANGES[0], *CHANGES[2:]])
+def test_ends_may_be_in_the_old_time(tmp_path, monkeypatch, zone, change_s, step_s, order):
+    monkeypatch.setattr(delimited, "BLOCK_BYTES", 60)
+    rows, utc = ends_in_old_time(zone, change_s, step_s)
+    content = "\n".join(["End,Wh", *ORDERS[order](rows)])
+    found, rejects = readings(tmp_path / "m.csv", content, timezone=zone, energy="ending")
+    assert (found["mains"], rejects) == (
+        [(t, k % 7 * 3600 / step_s) for k, t in enumerate(utc)],
+        [],
+    )
+
+
+def test_shuffled_ends_in_the_old_time_are_refused_not_merged(tmp_path):
+    rows, _ = ends_in_old_time(*CHANGES[0], 300)
+    content = "\n".join(["End,mains", *np.random.default_rng(0).permutation(rows)])
+    _, rejects = readings(tmp_path / "m.csv", content, timezone="Europe/Berlin")
+    assert sum(" 03:00" in reject.input for reject in rejects) == 2
+
+
 def test_each_meter_has_its_own_two_passes(tmp_path):
     rows, utc = around(*CHANGES[0], 900)
     content = "\n".join(["meter,time,mains", *(f"{m},{row}" for row in rows for m in "ab")])
@@ -63,7 +91,9 @@ def test_shuffled_rows_of_the_repeated_hour_are_refused_not_guessed(tmp_path):
     assert "came twice" in rejects[0].reason
 
 
-@pytest.mark.parametrize("kept", [slice(0, 14), slice(18, None), slice(14, 19)])
+@pytest.mark.parametrize(
+    "kept", [slice(0, 14), slice(18, None), slice(14, 19), slice(18, 21), slice(20, 22)]
+)
 def test_a_file_may_start_or_end_in_the_repeated_hour(tmp_path, kept):
     rows, utc = around(*CHANGES[0], 900)
     content = "\n".join(["time,mains", *rows[kept]])

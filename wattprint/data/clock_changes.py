@@ -8,7 +8,7 @@ import numpy as np
 
 from wattprint.data.parsed import Key, Parsed
 from wattprint.data.rows import Rows
-from wattprint.data.times import REPEATED, second_pass
+from wattprint.data.times import REPEATED, as_old_time, second_pass
 from wattprint.schemas import Reject
 from wattprint.schemas.records import SECOND_NS
 from wattprint.signal.runs import group_rows
@@ -36,13 +36,16 @@ class RepeatedHours:
         self.held: dict[Key, _Held] = defaultdict(_Held)
         self.forward = self.backward = 0
 
-    def hold(self, parsed: Parsed, repeated: np.ndarray, rows: Rows) -> None:
-        for own in group_rows(parsed.codes):
+    def hold(self, parsed: Parsed, repeated: np.ndarray, rows: Rows) -> np.ndarray:
+        """Returns which rows are held: the ``repeated`` ones, and those that end their hour."""
+        good_ns, taken = parsed.time_ns[rows.good], repeated.copy()
+        taken[rows.good] |= as_old_time(good_ns, self.zone) != good_ns
+        for own in group_rows(parsed.codes) if taken.any() else ():
             own = own[rows.good[own]]
-            if not (inside := repeated[own]).any():
+            if not (inside := taken[own]).any():
                 continue
             time_ns, held = parsed.time_ns[own], self.held[parsed.keys[parsed.codes[own[0]]]]
-            steps = np.diff(time_ns)[~(inside[1:] & inside[:-1])]
+            steps = np.diff(time_ns)[~(repeated[own[1:]] & repeated[own[:-1]])]
             self.forward += int(np.sum(steps > 0))
             self.backward += int(np.sum(steps < 0))
             held.pieces.append(parsed.take(own[inside]))
@@ -50,17 +53,22 @@ class RepeatedHours:
             held.runs.append(held.passed + np.cumsum(~inside)[inside])
             held.others.append(time_ns[~inside & (np.roll(inside, 1) | np.roll(inside, -1))])
             held.passed += int(np.sum(~inside))
+        return taken
 
     def release(self) -> Iterator[Parsed | Reject]:
         in_order = 2 * min(self.forward, self.backward) <= max(self.forward, self.backward)
         for key, held in self.held.items():
             parsed, others = Parsed.join(key, held.pieces), np.concatenate(held.others)
-            later_ns = second_pass(parsed.time_ns, self.zone)
-            known = np.zeros(len(later_ns), bool)
+            first_ns = as_old_time(parsed.time_ns, self.zone)
+            later_ns, ends = second_pass(parsed.time_ns, self.zone), first_ns != parsed.time_ns
+            others = np.append(others, later_ns[ends])
+            starts = np.isin(later_ns, first_ns[ends])
+            known = ends & (not _ends_twice(starts, ends))
             for run in group_rows(np.concatenate(held.runs)) if in_order else ():
                 run = run if self.forward >= self.backward else run[::-1]
-                if (second := _in_second_pass(parsed.time_ns[run], others)) is not None:
-                    parsed.time_ns[run[second]] = later_ns[run[second]]
+                second = _in_second_pass(first_ns[run], starts[run], ends[run], others)
+                if second is not None:
+                    parsed.time_ns[run] = np.where(second, later_ns[run], first_ns[run])
                     known[run] = True
             if known.any():
                 yield parsed.take(known)
@@ -69,7 +77,14 @@ class RepeatedHours:
                 yield Reject(self.path, place, REPEATED, text)
 
 
-def _in_second_pass(first_ns: np.ndarray, others: np.ndarray) -> np.ndarray | None:
+def _ends_twice(starts: np.ndarray, ends: np.ndarray) -> bool:
+    """Whether it is the hour's end that comes twice, rather than its start."""
+    return bool(0 < 2 * starts.sum() <= ends.sum())
+
+
+def _in_second_pass(
+    first_ns: np.ndarray, starts: np.ndarray, ends: np.ndarray, others: np.ndarray
+) -> np.ndarray | None:
     """Which of these rows, in the order of their writing, came after the clocks went back."""
     passes = np.cumsum(np.diff(first_ns, prepend=first_ns[0]) <= -_LEAST_STEP_BACK_NS)
     if passes[-1]:
@@ -78,7 +93,10 @@ def _in_second_pass(first_ns: np.ndarray, others: np.ndarray) -> np.ndarray | No
     second = np.zeros(len(first_ns), bool)
     for same in group_rows(first_ns):
         second[same[(len(same) + 1) // 2 :]] = True
+    if _ends_twice(starts, ends):
+        return second & ~starts
+    if second[~ends].any():
+        return second | ends
     # A single pass is the second only if the readings start with it.
     near = others[np.abs(others - first_ns[0]) < _NEAR_NS]
-    starts = len(near) > 0 and near.min() > first_ns[0]
-    return second if second.any() else second | starts
+    return ends | (len(near) > 0 and near.min() > first_ns[0])

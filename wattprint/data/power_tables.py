@@ -44,9 +44,8 @@ def parse_table(
         if not layout.long:
             values = _checked(rows, layout, values, names, needed)
         parsed, ready = Parsed(keys, codes, time_ns, values), rows.good
-        if repeated is not None and repeated.any():
-            hours.hold(parsed, repeated, rows)
-            ready = ready & ~repeated
+        if repeated is not None and ready.any():
+            ready = ready & ~hours.hold(parsed, repeated, rows)
         if ready.any():
             yield parsed if ready.all() else parsed.take(ready)
 

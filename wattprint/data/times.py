@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from wattprint.data.numbers import to_numbers
 from wattprint.data.options import ReadOptions
-from wattprint.schemas.records import DAY_S, LAST_S, SECOND_NS
+from wattprint.schemas.records import DAY_NS, DAY_S, LAST_S, SECOND_NS
 
 UNREADABLE = (
     "the time is not a date and time between 1970 and 2100, such as 2024-03-01T12:00:00Z, "
@@ -94,6 +94,26 @@ def second_pass(time_ns: np.ndarray, zone: str) -> np.ndarray:
     """When the clocks showed again what they did at these times."""
     wall = pc.local_timestamp(pa.array(time_ns, pa.timestamp("ns", zone)))
     return pc.assume_timezone(wall, zone, ambiguous="latest").cast(pa.int64()).to_numpy()
+
+
+def as_old_time(time_ns: np.ndarray, zone: str) -> np.ndarray:
+    """The same times, but that the end of a repeated hour becomes the moment when the clocks went
+    back. An interval's end may be written so: ``03:00`` for both, in a Berlin autumn."""
+
+    def falls(moments: np.ndarray) -> np.ndarray:
+        wall = pc.local_timestamp(pa.array(moments.ravel(), pa.timestamp("ns", zone)))
+        return np.diff(moments - wall.cast(pa.int64()).to_numpy().reshape(moments.shape))
+
+    days = np.arange(time_ns.min() // DAY_NS - 1, time_ns.max() // DAY_NS + 2) * DAY_NS
+    quarters = days[:-1, None][falls(days) > 0] + np.arange(0, DAY_NS + 1, _QUARTER_NS)
+    if not len(quarters):
+        return time_ns
+    back_ns = falls(quarters)
+    changes, back_ns = quarters[:, 1:][back_ns > 0], back_ns[back_ns > 0]
+    rows = np.flatnonzero(np.isin(time_ns, changes + back_ns))
+    old_ns = time_ns.copy()
+    old_ns[rows] = changes[np.searchsorted(changes + back_ns, time_ns[rows])]
+    return old_ns
 
 
 def _in_numbers(text: pa.Array) -> pa.Array:
