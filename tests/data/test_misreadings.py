@@ -1,8 +1,11 @@
 """Tables that are easily read to the wrong values."""
 
+from datetime import datetime, timedelta
+
 import pytest
 
 from tests.power_files import load, readings, table, watts
+from wattprint.data import delimited
 from wattprint.schemas import InputError
 
 
@@ -78,12 +81,42 @@ def test_a_winter_offset_does_not_override_the_zone(path, header):
         (["2024031312", "2024031313"], "dates with no minutes"),
         (["20240313", "20240314"], "dates with no minutes"),
         (["1.71033E+12", "1.71034E+12"], "rounded by a spreadsheet"),
+        (["24/03/13 12:00", "24/03/13 12:01"], "line 2.*--year-first"),
+        (["13-03-24 12:00", "13-03-24 12:01"], "--year-first, --day-first"),
         (["03.12.2024 12:00", "03.13.2024 12:00", "03.14.2024 12:00"], "--month-first"),
     ],
 )
 def test_times_that_would_land_elsewhere_are_refused(path, times, message):
     with pytest.raises(InputError, match=message):
         load(path, "time,mains\n" + "".join(f"{t},1\n" for t in times), timezone="UTC")
+
+
+@pytest.mark.parametrize(
+    "form", ["%y/%m/%d", "%y.%m.%d", "%y-%m-%d", "%d/%m/%y", "%d-%m-%y", "%m/%d/%y"]
+)
+@pytest.mark.parametrize("start", ["2024-03-13", "2024-03-31", "2024-12-31", "2011-10-09"])
+def test_the_next_day_tells_where_a_short_year_stands(path, monkeypatch, form, start):
+    monkeypatch.setattr(delimited, "HEAD_BYTES", 200)
+    monkeypatch.setattr(delimited, "BLOCK_BYTES", 500)
+    times = [datetime.fromisoformat(start) + timedelta(hours=k) for k in range(30)]
+    content = "time,mains\n" + "".join(f"{time:{form} %R},1\n" for time in times)
+    found, rejects = readings(path, content, timezone="UTC")
+    assert (found["mains"], rejects) == ([(f"{time:%F %R}", 1) for time in times], [])
+
+
+@pytest.mark.parametrize("form", ["%y.%m.%d", "%d/%m/%y"])
+def test_a_short_year_in_a_table_of_several_years(path, form):
+    days = [datetime(2021, 3, 1) + timedelta(k) for k in range(1000)]
+    found, _ = readings(path, "time,mains\n" + "".join(f"{day:{form} %R}Z,1\n" for day in days))
+    assert found["mains"] == [(f"{day:%F %R}", 1) for day in days]
+
+
+@pytest.mark.parametrize(
+    ("option", "day"), [("year_first", "2024-03-13"), ("day_first", "2013-03-24")]
+)
+def test_an_option_places_the_year_of_a_single_day(path, option, day):
+    found, _ = readings(path, "time,mains\n24/03/13 12:00Z,1\n", **{option: True})
+    assert found["mains"] == [(f"{day} 12:00", 1)]
 
 
 @pytest.mark.parametrize(

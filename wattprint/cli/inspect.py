@@ -69,15 +69,14 @@ def _show_layout(layout: Layout) -> None:
         form = f"{_SEPARATORS[source.delimiter]} between cells, decimal {decimal}"
         _field("form", f"{form}, rows from line {source.header_lines + 1}")
     order = {True: ", day first", False: ", month first", None: ""}[clock.options.day_first]
+    order = ", year first" if clock.options.year_first else order
     zone = f"zone {clock.options.timezone} unless a time names its own"
     columns = " + ".join(source.columns[position] for position in clock.positions)
     _field("time", f"{columns}{order}, {zone if clock.local else 'UTC or each with its zone'}")
     if layout.meter is not None:
         _field("meter", source.columns[layout.meter])
     for name, quantity in layout.quantities.items():
-        _field(
-            *((name, str(quantity)) if name in (MAINS, BATTERY) else ("appliance", str(quantity)))
-        )
+        _field(name if name in (MAINS, BATTERY) else "appliance", str(quantity))
     for label, reason in layout.unused.items():
         _field("not used", f"{label}: {reason}")
 

@@ -20,6 +20,7 @@ def read_options(
     day_first: Annotated[
         bool | None, Option("--day-first/--month-first", help="For dates such as 01/02/2024.")
     ] = None,
+    year_first: Annotated[bool, Option("--year-first", help="For dates such as 24/03/13.")] = False,
     mains: Annotated[
         str | None, Option(metavar="SUM", help="Its column, or a sum such as 'L1 + L2 - Export'.")
     ] = None,
@@ -61,6 +62,7 @@ def read_options(
     return ReadOptions(
         timezone=timezone,
         day_first=day_first,
+        year_first=year_first,
         mains=mains,
         battery=battery,
         columns=columns,

@@ -25,6 +25,8 @@ class ReadOptions:
     """For times that name no zone, such as ``Europe/Berlin``."""
     day_first: bool | None = None
     """For dates such as 01/02/2024, where no other row settles it."""
+    year_first: bool = False
+    """For dates such as 24/03/13, likewise."""
     mains: str | None = None
     """The sum that is positive when drawn from the grid."""
     battery: str | None = None

@@ -17,6 +17,9 @@ UNREADABLE = (
 )
 NO_ZONE = "the time names no zone; add --timezone, such as --timezone UTC or Europe/Berlin"
 NO_ORDER = "the date could have its day or its month first; add --day-first or --month-first"
+NO_YEAR = (
+    "the date could have its year first or last; add --year-first, --day-first or --month-first"
+)
 REPEATED = "the clocks went back, so this local time came twice, and the rows do not tell which"
 SKIPPED = "the clocks went forward, so this local time never came; is the zone right?"
 
@@ -78,6 +81,10 @@ def iso_type(text: pa.Array) -> pa.DataType:
             text.cast(kind)
             return kind
     return pa.string()
+
+
+def is_iso(column: pa.Array) -> bool:
+    return not pa.types.is_string(column.type) or iso_type(column) != pa.string()
 
 
 def looks_like_time(cell: str) -> bool:
@@ -161,11 +168,10 @@ def _from_text(text: pa.Array, options: ReadOptions, decimal: str) -> tuple[np.n
         return pc.equal(pc.utf8_upper(fields[name]), value).to_numpy(zero_copy_only=False)
 
     a, b, c = number("a"), number("b"), number("c")
-    year_first = a > 99
+    short_year = (a < 100) & (c < 100) & ~says("mark", "")
+    year_first = (a > 99) | (short_year & options.year_first)
     day_first = options.day_first if options.day_first is not None else says("mark", ".")
-    # In 24-03-13, even the year's place is open.
-    short_year = ~year_first & (c < 100) & (says("mark", ".") | says("mark", "/"))
-    year = np.where(year_first, a, c + 2000 * short_year)
+    year = np.where(year_first, a, c) + 2000 * short_year
     no_order = ~year_first & (year > 99) & ~says("mark", ".") & (options.day_first is None)
     month = np.where(year_first | day_first, b, a)
     day = np.where(year_first, c, np.where(day_first, a, b))

@@ -1,4 +1,4 @@
-"""Which columns hold the time, in which zone, and with the day or the month first."""
+"""Which columns hold the time, and in which zone."""
 
 import re
 from collections.abc import Sequence
@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from wattprint.data.layouts.date_order import find_date_order
 from wattprint.data.layouts.layout import Clock, Doubt
 from wattprint.data.layouts.names import is_time_name, meaning_of, words_of
 from wattprint.data.layouts.sums import listed, parse_sum
@@ -16,16 +17,15 @@ from wattprint.data.options import ReadOptions, is_zone
 from wattprint.data.rows import TIME, TIME_OF_DAY, Rows
 from wattprint.data.tables import OpenTable
 from wattprint.data.times import (
-    NO_ORDER,
     NO_ZONE,
     SPELLED_HOUR,
     UNREADABLE,
+    is_iso,
     iso_type,
     join_times,
     looks_like_time,
     to_times,
 )
-from wattprint.schemas.records import DAY_NS
 
 _SAMPLE = 50
 _ENDS = {"end", "ending", "to", "tot", "bis", "ende", "until", "fin", "stop"}
@@ -45,24 +45,13 @@ def find_clock(
     name, decimal = " ".join(labels[k] for k in positions), opened.table.decimal
     first = head_times(opened.head, positions)
     zone = _zone(name, opened.title) or options.timezone
-    day_first, doubts = options.day_first, []
-
-    problems = to_times(first, ReadOptions(), decimal)[1]
-    open_order = problems.get(NO_ORDER, np.zeros(0, bool))
-    if not open_order.any():
-        day_first = None if _is_iso(first) else day_first
-        if day_first is None and (row := _month_before_dot(first, decimal)) is not None:
-            doubts.append(f"{opened.head.describe(row)}: {NO_ORDER}")
-    elif day_first is None and (day_first := _day_first(opened, positions)) is None:
-        doubts.append(f"{opened.head.describe(int(open_order.argmax()))}: {NO_ORDER}")
-
-    if open_order.any():
-        problems = to_times(first, ReadOptions(day_first=day_first is not False), decimal)[1]
+    order, doubts = find_date_order(opened, time_positions(positions), first, options)
+    problems = to_times(first, replace(order, day_first=order.day_first is not False), decimal)[1]
     local = problems.get(NO_ZONE, np.zeros(0, bool))
     if not zone and 2 * np.count_nonzero(local) > np.count_nonzero(~problems[UNREADABLE]):
         doubts.append(f"{opened.head.describe(int(local.argmax()))}: {NO_ZONE}")
     ends = bool(_ENDS & set(words_of(name)))
-    settings = ReadOptions(timezone=zone, day_first=day_first)
+    settings = replace(order, timezone=zone)
     _refuse_false_unix_times(opened.head.column(str(positions[0])), decimal, len(positions) > 1)
     kind = pa.string() if len(positions) > 1 else _quickest_type(first, decimal)
     return Clock(positions, kind, settings, ends, bool(local.any())), doubts
@@ -76,7 +65,7 @@ def head_times(head: Rows, positions: Sequence[int]) -> pa.Array:
 def wall_times(column: pa.Array, clock: Clock, decimal: str) -> np.ndarray:
     """Times good enough to tell order and spacing, whatever is in doubt; -1 where unreadable."""
     options = replace(clock.options, timezone="UTC")
-    if options.day_first is None and not _is_iso(column):
+    if options.day_first is None and not is_iso(column):
         options = replace(options, day_first=True)
     time_ns, problems = to_times(column, options, decimal)
     return np.where(problems[UNREADABLE], -1, time_ns)
@@ -138,10 +127,6 @@ def _most(votes: Sequence[bool]) -> bool:
     return 2 * sum(votes) > len(votes)
 
 
-def _is_iso(column: pa.Array) -> bool:
-    return not pa.types.is_string(column.type) or iso_type(column) != pa.string()
-
-
 def _zone(name: str, title: Sequence[str]) -> str | None:
     """The zone in the time's name, or in a line of the title that speaks of one."""
     for text in [name, *(line for line in title if re.search(r"(?i)zone|times (are )?in", line))]:
@@ -151,34 +136,6 @@ def _zone(name: str, title: Sequence[str]) -> str | None:
             zone = f"{match[1]}{int(match[2]):02}:{match[3] or '00'}" if match[1] else "UTC"
             return zone if is_zone(zone) else None
     return None
-
-
-def _day_first(opened: OpenTable, positions: Sequence[int]) -> bool | None:
-    """Look ahead for a day past the 12th, or for readings that run on through a midnight."""
-    wanted = time_positions(positions)
-    for rows in opened.table.blocks(opened.storage, wanted, {}):
-        column, unread, breaks = rows.time_column(), [], []
-        for day_first in True, False:
-            time_ns, problems = to_times(column, ReadOptions(day_first=day_first), rows.decimal)
-            time_ns = np.unique(time_ns[~problems[UNREADABLE]])
-            steps = np.diff(time_ns)[np.diff(time_ns // DAY_NS) > 0]
-            unread.append(np.count_nonzero(problems[UNREADABLE]))
-            breaks.append(np.count_nonzero(steps >= DAY_NS // 4))
-        if unread[0] != unread[1]:
-            return bool(unread[0] < unread[1])
-        if breaks[0] != breaks[1]:
-            return bool(breaks[0] < breaks[1])
-    return None
-
-
-def _month_before_dot(first: pa.Array, decimal: str) -> int | None:
-    """The first of several rows such as ``03.13.2024``, unless others have the day first."""
-    by_day, by_month = (
-        to_times(first, ReadOptions(day_first=day_first), decimal)[1][UNREADABLE]
-        for day_first in (True, False)
-    )
-    rows = np.flatnonzero(by_day & ~by_month)
-    return int(rows[0]) if len(rows) > 1 and not np.any(by_month & ~by_day) else None
 
 
 def _refuse_false_unix_times(first: pa.Array, decimal: str, whole_days: bool) -> None:

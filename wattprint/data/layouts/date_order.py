@@ -1,0 +1,105 @@
+"""Whether a table's dates have the day, the month or the year first."""
+
+import itertools
+import math
+from collections.abc import Mapping
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from wattprint.data.options import ReadOptions
+from wattprint.data.tables import OpenTable
+from wattprint.data.times import NO_ORDER, NO_YEAR, UNREADABLE, is_iso, to_times
+from wattprint.schemas.records import DAY_NS
+
+_SHORT_DATE = r"^[\s']*(?P<date>\d\d[-/.]\d\d?[-/.]\d\d?)(?:\D|$)"
+_YEAR_FIRST = ReadOptions(timezone="UTC", year_first=True)
+_YEAR_LAST = [ReadOptions(timezone="UTC", day_first=day_first) for day_first in (True, False)]
+
+
+def find_date_order(
+    opened: OpenTable, positions: Mapping[str, int], first: pa.Array, options: ReadOptions
+) -> tuple[ReadOptions, list[str]]:
+    """Options that hold only the order, and what is in doubt. ``first`` are the head's times."""
+    if is_iso(first):
+        return ReadOptions(), []
+    head, decimal = opened.head, opened.table.decimal
+    day_first = options.day_first
+    year_first: bool | None = options.year_first
+    if day_first is None and not year_first and len(short := _short_dates(first).drop_null()):
+        year_first = _year_first(opened, positions, short)
+    if year_first is None:
+        row = pc.index(_short_dates(first).is_valid(), True).as_py()
+        return ReadOptions(), [f"{head.describe(row)}: {NO_YEAR}"]
+
+    row = None
+    if day_first is None:
+        open_order = to_times(first, ReadOptions(year_first=year_first), decimal)[1].get(NO_ORDER)
+        if open_order is None or not open_order.any():
+            row = None if year_first else _month_before_dot(first, decimal)
+        elif (day_first := _day_first(opened, positions)) is None:
+            row = int(open_order.argmax())
+    doubts = [] if row is None else [f"{head.describe(row)}: {NO_ORDER}"]
+    return ReadOptions(day_first=day_first, year_first=year_first), doubts
+
+
+def _year_first(opened: OpenTable, positions: Mapping[str, int], short: pa.Array) -> bool | None:
+    """Look ahead for a second date. Read the wrong way round, the next day is a year away."""
+    later = opened.table.blocks(opened.storage, positions, {})
+    dates: set[str] = set()
+    for own in itertools.chain([short], (_short_dates(rows.time_column()) for rows in later)):
+        dates.update(own.drop_null().unique().to_pylist())
+        leading = _days(dates, _YEAR_FIRST)
+        trailing = [_days(dates, options) for options in _YEAR_LAST]
+        if not len(leading):
+            return False
+        if (spread := _spread(leading)) != (other := min(map(_spread, trailing))):
+            return spread < other and len(leading) >= max(map(len, trailing))
+    if not len(days := np.concatenate(trailing)):
+        return True
+    # With dots the year is last by custom, and with slashes unless that gives the earlier date.
+    mark = short[0].as_py()[2]
+    return False if mark == "." or (mark == "/" and leading.max() <= days.max()) else None
+
+
+def _short_dates(times: pa.Array) -> pa.Array:
+    """Null where a time does not start with a date such as ``24/03/13``."""
+    return pc.struct_field(pc.extract_regex(times, _SHORT_DATE), "date")
+
+
+def _days(dates: set[str], options: ReadOptions) -> np.ndarray:
+    time_ns, problems = to_times(pa.array(list(dates)), options, ".")
+    return np.unique(time_ns[~problems[UNREADABLE]] // DAY_NS)
+
+
+def _spread(days: np.ndarray) -> tuple[float, float]:
+    """The least step, and the whole span, which tells in a table of several years."""
+    return (int(np.diff(days).min()), int(np.ptp(days))) if len(days) > 1 else (math.inf, math.inf)
+
+
+def _day_first(opened: OpenTable, positions: Mapping[str, int]) -> bool | None:
+    """Look ahead for a day past the 12th, or for readings that run on through a midnight."""
+    for rows in opened.table.blocks(opened.storage, positions, {}):
+        column, unread, breaks = rows.time_column(), [], []
+        for day_first in True, False:
+            time_ns, problems = to_times(column, ReadOptions(day_first=day_first), rows.decimal)
+            time_ns = np.unique(time_ns[~problems[UNREADABLE]])
+            steps = np.diff(time_ns)[np.diff(time_ns // DAY_NS) > 0]
+            unread.append(np.count_nonzero(problems[UNREADABLE]))
+            breaks.append(np.count_nonzero(steps >= DAY_NS // 4))
+        if unread[0] != unread[1]:
+            return bool(unread[0] < unread[1])
+        if breaks[0] != breaks[1]:
+            return bool(breaks[0] < breaks[1])
+    return None
+
+
+def _month_before_dot(first: pa.Array, decimal: str) -> int | None:
+    """The first of several rows such as ``03.13.2024``, unless others have the day first."""
+    by_day, by_month = (
+        to_times(first, ReadOptions(day_first=day_first), decimal)[1][UNREADABLE]
+        for day_first in (True, False)
+    )
+    rows = np.flatnonzero(by_day & ~by_month)
+    return int(rows[0]) if len(rows) > 1 and not np.any(by_month & ~by_day) else None
