@@ -1,5 +1,6 @@
 """Tables that are easily read to the wrong values."""
 
+import itertools
 from datetime import datetime, timedelta
 
 import pytest
@@ -29,6 +30,59 @@ def path(tmp_path):
 def test_a_unit_does_not_make_a_column_a_reading(path, other):
     content = table(f"time,Usage / kWh,{other}", "0.5,9", "0.2,8", "0.1,7", minutes=60)
     assert watts(path, content) == {"mains": [500, 200, 100]}
+
+
+EXCHANGE = ["500,0"] * 20 + ["0,800", "20,100", "300,0"]
+
+
+@pytest.mark.parametrize(
+    ("header", "rest"),
+    [
+        ("power,powerProduction", ""),
+        ("power,powerProduction,averagePower,accumulatedProduction,lastMeterConsumption", ",9,1,7"),
+        ("consumption,production,consumptionUnit,unitPrice", ",Wh,0.3"),
+        ("Forbruk (W),Produksjon (W)", ""),
+        ("Grid consumption (W),Grid production (W)", ""),
+    ],
+)
+def test_a_meters_production_is_its_export(path, monkeypatch, header, rest):
+    monkeypatch.setattr(delimited, "HEAD_BYTES", 200)
+    monkeypatch.setattr(delimited, "BLOCK_BYTES", 200)
+    content = table(f"time,{header}", *(row + rest for row in EXCHANGE), minutes=60)
+    assert watts(path, content, energy="starting") == {"mains": [500] * 20 + [-800, -80, 300]}
+
+
+def test_production_in_a_log_of_changes(path):
+    changes = [("", 500, 0), ("_production", 0, 0), ("", 0, 1), ("_production", 800, 1)]
+    rows = "".join(f"sensor.pulse_power{n},{w},{1710331200 + 60 * k}\n" for n, w, k in changes)
+    assert watts(path, "entity_id,state,last_changed\n" + rows) == {"mains": [500, -800]}
+
+
+@pytest.mark.parametrize(
+    ("rows", "mains"),
+    [(["500,0", "-300,800"], [500, -300]), (["500,0", "300,"], [500, 300])],
+    ids=["signed", "none"],
+)
+def test_production_that_is_not_to_be_taken_off(path, rows, mains):
+    assert watts(path, table("time,power,powerProduction", *rows)) == {"mains": mains}
+
+
+def test_production_beside_power_that_never_rests_is_in_doubt(path):
+    with pytest.raises(InputError, match="add --mains 'power - powerProduction' if so"):
+        load(path, table("time,power,powerProduction", "500,100", "300,200"))
+    assert watts(path, mains="power - powerProduction") == {"mains": [400, 100]}
+
+
+def test_a_counter_named_mains_is_not_taken_for_watts(path):
+    gains = [1, 4, 2, 0, 9] * 8
+    with pytest.raises(InputError, match=r"'mains' only rises.*--unit with Wh or kWh"):
+        load(path, table("time,mains", *itertools.accumulate(gains, initial=9000), minutes=60))
+    assert watts(path, unit="Wh") == {"mains": gains}
+    assert watts(path, unit="W")["mains"][:2] == [9000, 9001]
+
+
+def test_an_even_ramp_named_mains_is_in_watts(path):
+    assert watts(path, table("time,mains", *range(900, 990))) == {"mains": [*range(900, 990)]}
 
 
 def test_active_power_goes_before_apparent(path):

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from wattprint.data.layouts.clock import head_times, time_positions, wall_times
 from wattprint.data.layouts.layout import MAINS, SERIES, VALUE, Clock, Doubt
-from wattprint.data.layouts.names import Meaning, is_known, meaning_of, words_of
+from wattprint.data.layouts.names import Meaning, kind_of_word, meaning_of, words_of
 from wattprint.data.layouts.sums import listed, parse_sum
 from wattprint.data.limits import check_columns
 from wattprint.data.numbers import to_numbers, unit_in_cells
@@ -23,7 +23,7 @@ from wattprint.data.units import Unit, as_unit
 from wattprint.schemas.records import BATTERY, DAY_NS
 from wattprint.signal.runs import group_rows
 
-_SAMPLE = 2000
+SERIES_SAMPLE = 2000
 _UNIT = "unit"
 _CHANGE_LOG = re.compile(r"(entity|statistic|sensor|item)(_?id|_name)?|column_\d+")
 _SERIES = re.compile(
@@ -178,7 +178,7 @@ def _is_standard(key: str) -> bool:
 def _shared_words(labels: Sequence[str]) -> set[str]:
     counts = Counter(word for label in labels for word in set(words_of(label)))
     everywhere = (word for word, count in counts.items() if count == len(labels) > 1)
-    return {word for word in everywhere if not is_known(word)}
+    return {word for word in everywhere if not kind_of_word(word)}
 
 
 def _meter(
@@ -257,7 +257,7 @@ def _scan(
         meters, meter_codes = rows.meters("")
         for own in group_rows(codes):
             name = names[codes[own[0]]]
-            own = own[: _SAMPLE - sum(len(values) for values, *_ in samples.get(name, ()))]
+            own = own[: SERIES_SAMPLE - sum(len(values) for values, *_ in samples.get(name, ()))]
             if name in ("", header) or not len(own):
                 continue
             values, unreadable = to_numbers(rows.column(VALUE).take(own), table.decimal)

@@ -11,6 +11,7 @@ from wattprint.data.layouts.clock import find_clock
 from wattprint.data.layouts.columns import Column, Columns, find_columns
 from wattprint.data.layouts.layout import MAINS, Clock, Doubt, Layout, Quantity
 from wattprint.data.layouts.measures import Chosen, Defaults, measure
+from wattprint.data.layouts.production import less_production
 from wattprint.data.layouts.roles import balancing_signs, find_battery, find_mains, why_no_appliance
 from wattprint.data.layouts.sums import listed, parse_sum
 from wattprint.data.options import ReadOptions
@@ -119,7 +120,8 @@ class _Finder:
     def _guess_mains(self, free: Sequence[Column], battery: list[Chosen]) -> list[Chosen]:
         rest = [column for column in free if column not in [one.column for one in battery]]
         try:
-            mains = [Chosen(*pair) for pair in find_mains(rest, bool(battery))]
+            signed = less_production(self.opened, self.columns, rest)
+            mains = [Chosen(*pair) for pair in signed or find_mains(rest, bool(battery))]
         except Doubt:
             if BATTERY not in self.told:
                 raise

@@ -14,7 +14,7 @@ from wattprint.schemas.records import SECOND_NS
 _MOST_KILOWATTS = 50
 """A home draws less, so larger numbers are not kilowatts, nor kilowatt-hours in an hour."""
 _BRISK_NS = 150 * SECOND_NS
-_ENOUGH_RISES = 4
+_ENOUGH_RISES, _PLAIN_RISES = 4, 20
 _CROWDED = 1.5
 
 
@@ -38,6 +38,12 @@ def measure(chosen: Sequence[Chosen], defaults: Defaults, kin: Sequence[Column])
     """``kin`` are the table's other columns, whose energy is taken to be of the same kind."""
     units = [one.unit or one.column.meaning.unit or defaults.unit for one in chosen]
     bare = [one.column for one, unit in zip(chosen, units, strict=True) if not unit]
+    for column in bare:
+        if column.standard_name == MAINS and _counts_up(column):
+            raise Doubt(
+                f"{column.label!r} only rises, as a counter does; add --unit with Wh or kWh, "
+                "or with W if it is power"
+            )
     if bare and not _are_watts(bare):
         raise Doubt(f"{bare[0].label!r} names no unit; add --unit with W, kW, Wh or kWh")
     known = [unit or WATTS for unit in units]
@@ -82,6 +88,16 @@ def _creeps_up(column: Column) -> bool:
     if len(rises) < 2 * _ENOUGH_RISES or np.any(after < before):
         return False
     return bool(np.median(rises) < np.median(after) / 100)
+
+
+def _counts_up(column: Column) -> bool:
+    """It creeps up for long, and unevenly, unlike a ramp that is fed to a meter as a test."""
+    before, after, _ = column.steps()
+    gains = after - before
+    if np.count_nonzero(gains) < _PLAIN_RISES or not _creeps_up(column):
+        return False
+    low, high = np.quantile(gains, [0.25, 0.75])
+    return bool(low <= 0.8 * high)
 
 
 def _is_percentage(column: Column) -> bool:

@@ -24,8 +24,8 @@ _WORDS = {
     "discharge": r"discharg\w+|entnahme|entlad\w+|ontlad\w+",
     "charge": r"charg(e|ed|ing)|(be)?ladung|(op)?laden|stored|gespeichert",
     "flow": r"self|eigen\w+|direkt\w+",
-    "solar": r"solar|pv|photovolt\w+|produc(ed|tion|tie)|generat(ed|ion)|\w*erzeugung|\w*ertrag"
-    r"|produktion|yield|opwek\w*",
+    "solar": r"solar|pv|photovolt\w+|generat(ed|ion)|\w*erzeugung|\w*ertrag|yield|opwek\w*",
+    "production": r"produc(ed|tion|tie)|produk(tion|sjon)",
     "load": r"consum\w+|consomm\w+|usage|used?|load|demand|\w*verbrauch|\w*verbruik|forbruk\w*",
     "home": r"house(hold)?|home|whole|site|haus",
     "power": r"power|wattage|\w*leistung|vermogen|puissance|potenza|potencia|\w*effekt",
@@ -35,7 +35,7 @@ _WORDS = {
     "filler": r"energ(y|ie|ia)|active?|act|real|apparent|total|sum|value|wert|state|reading|meter"
     r"|electric\w*|elec|sensor|avg|average|mean|from|to|of|in|out|the|cumulative|counter|global|p"
     r"|volume|strom|gesamt|interval|zahler(stand)?|meterstand|instant\w*|actual|column"
-    r"|e|ins|vom|aus|dem",
+    r"|accumulated|e|ins|vom|aus|dem",
     "extreme": r"max(imum)?|min(imum)?",
     "foreign": r"voltage|volts?|\w*spannung|stromstarke|amperes?|frequency|hz|temp(eratur\w*)?"
     r"|humidity|percent(age)?|costs?|kosten|pf|factor|duration|co2|rssi|intensity",
@@ -50,6 +50,7 @@ _PHRASES = {
     r"\b2 8 0\b": "export",
     r"\b1 8 (\d)\b": r"import tariff \1",
     r"\b2 8 (\d)\b": r"export tariff \1",
+    r"\blast meter\b": "meter",
     r"\bfeed in\b": "feedin",
     r"\boff peak\b": "offpeak",
     r"\bpeak demand\b": "max demand",
@@ -69,7 +70,8 @@ _TIME_NAME = re.compile(
 class Meaning:
     role: Role
     direction: int = 0
-    """1 for import or charge, -1 for export or discharge, and 0 for a signed value."""
+    """1 for import or charge, -1 for export or discharge, and 0 for a signed value. It is also -1
+    for solar power that is only named as production, which is some meters' word for export."""
     unit: Unit | None = None
     says_power: bool = False
     whole: bool = True
@@ -97,8 +99,9 @@ def words_of(name: str) -> list[str]:
     return text.split()
 
 
-def is_known(word: str) -> bool:
-    return bool(_KIND.fullmatch(word))
+def kind_of_word(word: str) -> str:
+    """Empty if it is unknown."""
+    return (match.lastgroup or "")[:-1] if (match := _KIND.fullmatch(word)) else ""
 
 
 def is_time_name(name: str) -> bool:
@@ -109,7 +112,7 @@ def meaning_of(name: str, ignored: Collection[str] = ()) -> Meaning:
     """``ignored`` words, such as a device's name before each of its columns, say nothing."""
     unit = find_unit(_JOINED_UNIT.sub(" ", name))
     words = [word for word in words_of(name) if word not in ignored]
-    kinds = [(m.lastgroup or "")[:-1] if (m := _KIND.fullmatch(w)) else "" for w in words]
+    kinds = list(map(kind_of_word, words))
     said, whole = set(kinds), "" not in kinds
     role, direction = _role(said, set(words), whole)
     measured = bool(unit) or "power" in said
@@ -142,17 +145,19 @@ def _role(said: set[str], words: set[str], whole: bool) -> tuple[Role, int]:
     way = ("in" in words) - ("out" in words)
     trade = ("import" in said) - ("export" in said)
     if "battery" in said or (whole and said & {"charge", "discharge"}):
-        if said & {"grid", "solar", "load"} or words & {"fromgrid", "togrid"}:
+        if said & {"grid", "solar", "production", "load"} or words & {"fromgrid", "togrid"}:
             return "flow", 0
         if "aus" in words:
             return "battery", -1
         return "battery", ("charge" in said) - ("discharge" in said) or trade or way
-    if "flow" in said or {"solar", "load"} <= said:
+    if "flow" in said or ("load" in said and said & {"solar", "production"}):
         return "flow", 0
     if said & {"import", "export"}:
         return "grid", trade
     if "solar" in said:
         return "solar", 0
+    if "production" in said:
+        return "grid" if "grid" in said else "solar", -1
     if "grid" in said or (whole and "net" in said):
         return "grid", 0 if "net" in said else way or int("load" in said)
     if said & {"load", "home"}:

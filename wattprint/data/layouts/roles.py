@@ -7,6 +7,7 @@ import numpy as np
 
 from wattprint.data.layouts.columns import Column
 from wattprint.data.layouts.layout import MAINS, Doubt
+from wattprint.data.layouts.names import kind_of_word
 from wattprint.data.layouts.sums import listed
 from wattprint.data.units import WATTS
 from wattprint.schemas.records import BATTERY
@@ -52,6 +53,27 @@ def find_mains(columns: Sequence[Column], beside_battery: bool) -> Signed:
     if others or (solar and not beside_battery):
         raise _which(MAINS, columns)
     return []
+
+
+def beside_production(columns: Sequence[Column]) -> tuple[Signed, Signed]:
+    """A total and the production beside it, such as Tibber's ``power`` and ``powerProduction``.
+    Empty if the table has no such pair, or has a column of the grid."""
+
+    def is_energy(column: Column) -> bool:
+        return (column.meaning.unit or WATTS).is_energy
+
+    def other_words(column: Column) -> list[str]:
+        return [w for w in column.meaning.stem if kind_of_word(w) not in ("production", "load")]
+
+    whole = [column for column in columns if column.meaning.whole]
+    totals = _with_role(whole, "plain", "load")
+    energy = all(map(is_energy, totals))
+    made = [c for c in _with_role(whole, "solar") if c.meaning.direction and is_energy(c) == energy]
+    if not totals or not made or _with_role(columns, "grid"):
+        return [], []
+    fed = _one_or_legs(made, MAINS)
+    twins = [c for c in totals if other_words(c) == other_words(fed[0]) and is_energy(c) == energy]
+    return _signed(_one_or_legs(twins or totals, MAINS), 1), _signed(fed, -1)
 
 
 def find_battery(columns: Sequence[Column], long: bool) -> Signed:
