@@ -131,3 +131,9 @@ def test_a_counter_of_exports_is_negative_and_needs_its_unit(path):
 def test_too_little_to_give_power(path, content, options):
     with pytest.raises(InputError, match=r"m\.csv has no usable reading of mains"):
         watts(path, content, **options)
+
+
+def test_rows_of_one_time_count_once_and_an_unknown_one_still_ends_a_value(path):
+    rows = [("unknown", "12:01:00"), ("300", "12:00:00"), ("100", "12:00:00"), ("100", "12:00:00")]
+    rows += [("unknown", "12:00:00"), ("70", "12:03:00")]
+    assert watts(path, log(*[("power", *row) for row in rows])) == {"mains": [200, 70]}

@@ -11,7 +11,7 @@ from wattprint.data.parsed import Parsed
 from wattprint.schemas import Reject
 from wattprint.schemas.records import DAY_NS, MAX_VALUE, SECOND_NS
 from wattprint.signal import energy
-from wattprint.signal.grid import values_at
+from wattprint.signal.grid import to_grid, values_at
 from wattprint.signal.runs import group_rows
 
 Series = tuple[np.ndarray, np.ndarray]
@@ -120,13 +120,16 @@ def _all_times(series: Iterable[Series]) -> np.ndarray:
 
 
 def _sorted(pieces: list[Series]) -> Series:
-    """Rows for one time count once: the mean of their distinct values."""
+    """Rows for one time count once: the mean of their distinct values. A time with none stays,
+    as it ends the value before it."""
     time_ns, values = map(np.concatenate, zip(*pieces, strict=True))
     if (time_ns[1:] > time_ns[:-1]).all():
         return time_ns, values
-    order = np.lexsort((values, time_ns))
-    time_ns, values = time_ns[order], values[order]
+    order = np.argsort(time_ns, kind="stable")
+    time_ns = time_ns[order]
     first = np.append(True, time_ns[1:] != time_ns[:-1])
-    fresh = first | (np.isfinite(values) & (values != np.roll(values, 1)))
-    starts, values = np.flatnonzero(first[fresh]), values[fresh]
-    return time_ns[first], np.add.reduceat(values, starts) / np.diff(starts, append=len(values))
+    # Each distinct time stands for an interval of its own.
+    known, means = to_grid((np.cumsum(first) - 1) * SECOND_NS, values[order], 1)
+    values = np.full(np.count_nonzero(first), np.nan)
+    values[known] = means
+    return time_ns[first], values
