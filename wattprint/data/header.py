@@ -111,11 +111,8 @@ def _by_readings(lines: list[str], delimiters: str) -> _Start | None:
                 if above <= MAX_TITLE_LINES and _names(_split(lines[above], delimiter), row):
                     return _Start(above + 1, delimiter, above)
             timed = (k for k in filled if _is_like(_split(lines[k], delimiter), row))
-            return (
-                _Start(first, delimiter, None)
-                if (first := next(timed)) <= MAX_TITLE_LINES
-                else None
-            )
+            first = next(timed)
+            return _Start(first, delimiter, None) if first <= MAX_TITLE_LINES else None
     return None
 
 

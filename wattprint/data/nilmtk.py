@@ -14,6 +14,7 @@ from wattprint.data.limits import FREE_BYTES, check_expansion
 from wattprint.data.options import ReadOptions
 from wattprint.data.pickled import plain_data
 from wattprint.data.sources import MAINS, Dataset, PowerFile
+from wattprint.data.times import TICK_NS
 from wattprint.schemas import InputError, Reject
 from wattprint.schemas.records import LAST_S, MAX_VALUE, SECOND_NS
 from wattprint.schemas.storage import Storage
@@ -21,7 +22,6 @@ from wattprint.schemas.storage import Storage
 HDF5_SUFFIXES = (".h5", ".hdf5", ".hdf")
 _BLOCK_BYTES = 8 << 20
 _POWER = [("power", "active"), ("power", "apparent")]
-_TICK_NS = {"s": SECOND_NS, "ms": 10**6, "us": 1000, "ns": 1}
 
 
 def read_nilmtk(path: str, options: ReadOptions, storage: Storage) -> Dataset:
@@ -62,7 +62,7 @@ def read_meter(
         if table.dtype.itemsize * np.prod(table.chunks or 1) > FREE_BYTES:
             raise ValueError(f"{file.node} has chunks of over {FREE_BYTES >> 20} MiB")
         unit = re.search(r"\[(\w+)", str(table.attrs.get("index_kind")))
-        tick_ns = _TICK_NS[unit[1] if unit else "ns"]
+        tick_ns = TICK_NS[unit[1] if unit else "ns"]
         block_rows = max(_BLOCK_BYTES // table.dtype.itemsize, 1)
         for start in range(0, len(table), block_rows):
             rows = table[start : start + block_rows]

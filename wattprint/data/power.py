@@ -46,7 +46,9 @@ def power_table(opened: OpenTable, size: int, options: ReadOptions) -> PowerFile
         text = f"{path}{',' if str(doubt).startswith(('line ', 'row ')) else ':'} {doubt}"
         foreign = isinstance(doubt, NoPower)
         return PowerFile(path, size, path, options=options, doubt=text, foreign=foreign)
-    return PowerFile(path, size, path * (layout.meter is None), layout=layout, options=options)
+    return PowerFile(
+        path, size, path if layout.meter is None else "", layout=layout, options=options
+    )
 
 
 def split_power_file(file: PowerFile, storage: Storage = LOCAL) -> list[PowerFile]:

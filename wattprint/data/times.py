@@ -23,6 +23,8 @@ NO_YEAR = (
 REPEATED = "the clocks went back, so this local time came twice, and the rows do not tell which"
 SKIPPED = "the clocks went forward, so this local time never came; is the zone right?"
 
+TICK_NS = {"s": SECOND_NS, "ms": 10**6, "us": 1000, "ns": 1}
+
 _QUARTER_NS = 900 * SECOND_NS
 _MONTHS = [
     *["jan|j[äa]n|ene|gen", "feb|f[eé]v", "mar|m[äa]r|mrz|mrt", "apr|avr|abr", "ma[iyjg]|mei"],
@@ -65,7 +67,7 @@ def to_times(column: pa.Array, options: ReadOptions, decimal: str) -> tuple[np.n
         time_ns, good = _from_epoch(to_numbers(column)[0])
         return time_ns, {UNREADABLE: ~good}
     ticks = column.cast(pa.int64()).fill_null(-1).to_numpy()
-    tick_ns = {"s": SECOND_NS, "ms": 10**6, "us": 1000, "ns": 1}[column.type.unit]
+    tick_ns = TICK_NS[column.type.unit]
     good = (ticks >= 0) & (ticks < LAST_S * SECOND_NS // tick_ns)
     time_ns = ticks if tick_ns == 1 else ticks * tick_ns
     if column.type.tz is not None:

@@ -6,6 +6,8 @@ from typing import Any, Literal
 import msgspec
 import pyarrow as pa
 
+from wattprint.schemas.results import TIME_TYPE
+
 Severity = Literal["notice", "warning", "critical"]
 SEVERITIES: tuple[Severity, ...] = "notice", "warning", "critical"
 """From the least to the worst. A notice is about wear, and the others about safety."""
@@ -22,18 +24,17 @@ TITLES = {
 }
 """Each hazard, with its name for people."""
 
-_TIME = pa.timestamp("us", "UTC")
 ALERTS = pa.schema(
     {
         "meter": pa.string(),
-        "time": _TIME,
+        "time": TIME_TYPE,
         "hazard": pa.string(),
         "severity": pa.string(),
         "observed": pa.float64(),
         "limit": pa.float64(),
         "message": pa.string(),
         "unit": pa.string(),
-        "since": _TIME,
+        "since": TIME_TYPE,
         "measured": pa.bool_(),
         "evidence": pa.string(),
     }

@@ -10,16 +10,16 @@ from wattprint.schemas.records import BatteryPower, Events, FleetSeries, PowerSe
 FORMAT_VERSION = 1
 VERSION_KEY = "wattprint.format_version"
 
-_TIME = pa.timestamp("us", "UTC")
+TIME_TYPE = pa.timestamp("us", "UTC")
 # Dictionaries keep blocks small in memory. In Parquet they are plain strings.
 _NAME = pa.dictionary(pa.int32(), pa.string())
 
-POWER = pa.schema({"meter": _NAME, "time": _TIME, "appliance": _NAME, "watts": pa.float64()})
-BATTERY_POWER = pa.schema({"meter": _NAME, "time": _TIME, "watts": pa.float64()})
+POWER = pa.schema({"meter": _NAME, "time": TIME_TYPE, "appliance": _NAME, "watts": pa.float64()})
+BATTERY_POWER = pa.schema({"meter": _NAME, "time": TIME_TYPE, "watts": pa.float64()})
 EVENTS = pa.schema(
     {
         "meter": pa.string(),
-        "time": _TIME,
+        "time": TIME_TYPE,
         "change": pa.string(),
         "appliance": pa.string(),
         "confidence": pa.float64(),
@@ -31,7 +31,7 @@ TRAJECTORY = np.dtype([("peaks", "<f4", 2), ("path", "i1", (2, 128))])
 """An event's V-I image, as the path that is drawn in it: the peak volts and amperes, then one
 cycle of each in 127ths of its peak. Unlike pixels, it is the same for every model."""
 REJECTS = pa.schema(
-    dict.fromkeys(["source", "place", "reason", "input"], pa.string()) | {"time": _TIME}
+    dict.fromkeys(["source", "place", "reason", "input"], pa.string()) | {"time": TIME_TYPE}
 )
 
 

@@ -90,11 +90,8 @@ class Home:
         extra = math.ceil(_RENDER_RATE / sample_rate)
         time = np.arange(round(seconds * sample_rate) * extra) / (sample_rate * extra)
         drift_hz = 0.04 * np.sin(2 * np.pi * time / 40 + rng.uniform(0, 2 * np.pi))
-        phase = (
-            2
-            * np.pi
-            * (np.cumsum(self.frequency_hz + drift_hz) / (sample_rate * extra) + rng.random())
-        )
+        turns = np.cumsum(self.frequency_hz + drift_hz) / (sample_rate * extra) + rng.random()
+        phase = 2 * np.pi * turns
         current = np.zeros(len(time))
         for use in uses:
             on = slice(*np.searchsorted(time, [use.on_s, use.off_s]))

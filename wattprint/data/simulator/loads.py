@@ -31,9 +31,8 @@ class Load:
 
     def _shape(self, phase: np.ndarray) -> np.ndarray:
         if self.kind == "motor":  # Saturating iron adds the third harmonic.
-            return np.sin(phase - self.angle) - self.third_harmonic * np.sin(
-                3 * (phase - self.angle)
-            )
+            late = phase - self.angle
+            return np.sin(late) - self.third_harmonic * np.sin(3 * late)
         if self.kind == "rectifier":  # The capacitor tops up just before each peak.
             early = np.sin(phase + self.angle / 3)
             return np.sign(early) * np.maximum(np.abs(early) - np.cos(self.angle), 0)

@@ -67,9 +67,8 @@ class Trace:
     def watts(self, minutes: int, sampled: bool = False) -> np.ndarray:
         """The mean in each minute from zero on, or if ``sampled`` in its first two seconds."""
         if sampled:
-            return spell_means(self._spells, (np.arange(minutes)[:, None] + [0, 1 / 30]).ravel())[
-                ::2
-            ]
+            edges = np.arange(minutes)[:, None] + [0, 1 / 30]
+            return spell_means(self._spells, edges.ravel())[::2]
         return spell_means(self._spells, np.arange(minutes + 1))
 
 
