@@ -1,8 +1,7 @@
 import numpy as np
 import pyarrow.parquet as pq
 
-from tests.helpers import read
-from tests.report.results import events, put
+from tests.report.results import events
 from wattprint.schemas.results import pack_trajectories, unpack_trajectories
 from wattprint.signal.images import encode_trajectories
 from wattprint.transforms.live_files import LiveFiles
@@ -20,10 +19,7 @@ def test_no_current_packs_as_zeros():
     assert pack_trajectories(np.zeros((1, 2, 128), np.float32)) == [bytes(264)]
 
 
-def test_a_stream_goes_on_in_files_that_have_no_trajectories(tmp_path):
-    put(tmp_path, "events", events("m", [1, 2]).drop_columns("trajectory"))
-    (path,) = tmp_path.glob("events/*/*.parquet")
-    path = path.rename(path.with_name("live-0-of-1-000000.parquet"))
+def test_trajectories_are_stored_with_no_dictionary(tmp_path):
     LiveFiles(str(tmp_path), "events").write([events("m", [2, 3])])
-    assert read(tmp_path, "events")["trajectory"].is_null().to_pylist() == [True, False, False]
+    (path,) = tmp_path.glob("events/*/*.parquet")
     assert not pq.read_metadata(path).row_group(0).column(6).has_dictionary_page

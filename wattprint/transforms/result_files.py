@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 
 from wattprint.schemas import InputError
 from wattprint.schemas.records import DAY_NS
-from wattprint.schemas.results import EVENTS, FORMAT_VERSION, VERSION_KEY
+from wattprint.schemas.results import FORMAT_VERSION, VERSION_KEY
 from wattprint.signal.runs import group_rows
 from wattprint.transforms.files import STORAGE
 
@@ -55,12 +55,9 @@ def read_result(
             if version != str(FORMAT_VERSION).encode():
                 raise InputError(f"{path} is not a result of this wattprint; choose another --out")
             groups = [k for k in range(parquet.num_row_groups) if _reaches(parquet, k, near or {})]
-            table = parquet.read_row_groups(groups, columns, use_threads=False)
+            return parquet.read_row_groups(groups, columns, use_threads=False)
     except (OSError, pa.ArrowException) as error:
         raise InputError(f"{path} is damaged ({error}); move it away and run again") from None
-    if table.column_names == EVENTS.names[:-1]:  # Written before events had a trajectory.
-        return table.append_column("trajectory", pa.nulls(len(table), pa.binary()))
-    return table
 
 
 def _reaches(parquet: pq.ParquetFile, group: int, near: dict[str, list]) -> bool:
