@@ -33,7 +33,8 @@ _OPENED = ("lang", "net", "io", "nio", "time", "util", "util.concurrent", "util.
 _POOL = """
 import sys
 from apache_beam.runners.worker.worker_pool_main import BeamFnExternalWorkerPoolServicer as Pool
-Pool.start(True, int(sys.argv[2]), host=sys.argv[1])[1].wait_for_termination()
+host, port, worker = sys.argv[1:]
+Pool.start(True, int(port), container_executable=worker, host=host)[1].wait_for_termination()
 """
 
 
@@ -182,7 +183,7 @@ class Kafka(Service):
 
 class Flink(Service):
     """A JobManager, a TaskManager with two slots, Beam's job server, and a pool that starts
-    Python workers from this environment."""
+    Python workers from this environment, each with the wattprint that its job brings."""
 
     name = "flink"
 
@@ -207,6 +208,7 @@ class Flink(Service):
         config = ["--configDir", str(self.folder)]
         runtime = "org.apache.flink.runtime"
         launcher = str(_HERE / "OnLoopback.java")
+        pool = HOST, str(self.ports["workers"]), str(_HERE / "worker.py")
         commands = {
             "jobmanager": [
                 *self._java(
@@ -228,9 +230,9 @@ class Flink(Service):
                 "--expansion-port=0",
                 f"--artifacts-dir={self.folder}/artifacts",
             ],
-            "workers": [sys.executable, "-c", _POOL, HOST, str(self.ports["workers"])],
+            "workers": [sys.executable, "-c", _POOL, *pool],
         }
-        # The pool starts whichever `python` comes first.
+        # A worker runs on whichever `python` comes first.
         path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
         for part, command in commands.items():
             self._spawn(part, command, self.ports[part], PATH=path)

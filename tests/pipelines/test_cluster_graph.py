@@ -23,6 +23,7 @@ def test_the_reader_feeds_one_collection_so_a_resumed_job_cannot_cross_the_branc
         return [other for other in steps if set(other.inputs.values()) & set(step.outputs.values())]
 
     (reader,) = (step for step in steps if "_ReadFn" in step.unique_name)
-    (dealer,) = consumers(reader)
+    (check,) = consumers(reader)
+    (dealer,) = consumers(check)
     assert len(dealer.outputs) == 1
     assert ["_BufferFn" in step.unique_name for step in consumers(dealer)] == [True]

@@ -1,17 +1,45 @@
-"""A real Flink cluster, at parallelism 2."""
+"""A real Flink cluster, at parallelism 2. Its workers are kept from the launcher's wattprint,
+models and site file."""
 
 import ipaddress
+import shutil
+import subprocess
+import sys
+import threading
+from pathlib import Path
 
 import pytest
+from apache_beam.runners.worker.worker_pool_main import BeamFnExternalWorkerPoolServicer as Pool
 
+import wattprint
 from benchmarks import recovery
 from deploy import services
 
+PACKAGE = Path(wattprint.__file__).parent
+BLINDFOLD = """
+import os, sys
+
+def refuse(event, arguments):
+    if event == "open" and not isinstance(arguments[0], int):
+        if os.path.realpath(os.fsdecode(arguments[0])).startswith({hidden!r}):
+            raise PermissionError(f"{{arguments[0]}} is on the launcher's disk")
+
+sys.addaudithook(refuse)
+"""
+
 
 @pytest.fixture(scope="module")
-def flink(java, tmp_path_factory):
-    with services.Flink(tmp_path_factory.mktemp("flink"), services.free_ports(5)) as running:
-        yield running
+def flink(java, trial, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("flink")
+    hidden = tuple(str(path.resolve()) for path in (PACKAGE, trial.site, *trial.models.values()))
+    (folder / "sitecustomize.py").write_text(BLINDFOLD.format(hidden=hidden))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYTHONPATH", str(folder))
+        probe = subprocess.run([sys.executable, "-c", "import wattprint"], capture_output=True)
+        assert b"is on the launcher's disk" in probe.stderr
+        with services.Flink(folder, services.free_ports(5)) as running:
+            patch.undo()
+            yield running
 
 
 @pytest.fixture(scope="module")
@@ -25,6 +53,26 @@ def test_a_stream_recovers_from_a_killed_task_manager(trial, broker, flink):
 
 def test_a_backfill_gives_the_local_rows(trial, flink):
     recovery.backfill_on_flink(trial, flink)
+
+
+def test_a_worker_that_keeps_to_another_wattprint_says_so(trial, flink, kafka, tmp_path):
+    """Beam's plain pool installs nothing. This one runs the tests' own wattprint."""
+    shutil.copytree(PACKAGE, tmp_path / "wattprint")
+    with (tmp_path / "wattprint/__init__.py").open("a") as file:
+        file.write('__version__ = "99"\n')
+    address, pool = Pool.start(host=services.HOST)
+    command = [*trial.command(kafka), f"--out={tmp_path}/out", *flink.beam_args]
+    command += [f"--environment_config={address}"]
+    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as process:
+        deadline = threading.Timer(120, process.terminate)
+        deadline.start()
+        said = next((line for line in process.stderr if "failed" in line), "")
+        deadline.cancel()
+        process.terminate()
+        process.communicate()
+    pool.stop(None)
+    assert "which failed: the job was launched from wattprint 99 " in said
+    assert f"but a worker has {wattprint.__version__} " in said
 
 
 def test_the_services_listen_on_loopback_alone(broker, flink):

@@ -8,12 +8,15 @@ once, whatever their size.
 
 import contextlib
 import logging
+import re
+import tempfile
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, Protocol
 
 import apache_beam as beam
+import grpc  # type: ignore[import-untyped]
 import loky
 from apache_beam.io.filesystems import FileSystems
 from apache_beam.options import pipeline_options
@@ -22,6 +25,7 @@ from apache_beam.runners.portability.fn_api_runner import FnApiRunner
 from kafka.errors import KafkaError
 
 from wattprint.pipelines.batches import Graph, forget, run_batch
+from wattprint.pipelines.package import CheckPackage, write_wheel
 from wattprint.pipelines.workers import Workers
 from wattprint.schemas import WattprintError
 from wattprint.transforms.files import WriteManifest, read_manifests
@@ -87,11 +91,31 @@ class Runner:
         return [one for records in found for one in records]
 
     def _run_whole(self, graph: Graph, tasks: Sequence[Task], manifest: str) -> None:
-        runner = FnApiRunner() if self.in_process else None
-        pipeline = beam.Pipeline(runner, PipelineOptions(self.flags))
-        graph(pipeline | beam.Create(tasks)) | WriteManifest(manifest)
+        def build(pipeline: beam.Pipeline) -> None:
+            graph(pipeline | beam.Create(tasks) | CheckPackage()) | WriteManifest(manifest)
+
         with original_errors():
-            await_done(pipeline.run())
+            if self.in_process:
+                build(pipeline := beam.Pipeline(FnApiRunner(), PipelineOptions(self.flags)))
+                await_done(pipeline.run())
+            else:
+                await_done(submit(build, self.flags))
+
+
+def submit(
+    build: Callable[[beam.Pipeline], None], flags: Sequence[str]
+) -> beam.runners.runner.PipelineResult:
+    """Hand a pipeline to a cluster, with this wattprint for its workers to install."""
+    with tempfile.TemporaryDirectory() as folder:
+        options = PipelineOptions([*flags, f"--extra_package={write_wheel(folder)}"])
+        try:
+            build(pipeline := beam.Pipeline(options=options))
+            return pipeline.run()
+        except grpc.FutureTimeoutError:
+            endpoint = options.view_as(pipeline_options.PortableOptions).job_endpoint
+            raise WattprintError(f"no job server answers at {endpoint}") from None
+        except (ValueError, NotImplementedError, grpc.RpcError) as error:
+            raise WattprintError(f"the job was not submitted: {error}") from error
 
 
 def split_beam_args(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
@@ -152,9 +176,13 @@ def await_done(result: beam.runners.runner.PipelineResult) -> None:
     try:
         result.wait_until_finish()
     except RuntimeError as error:
-        # A worker's traceback ends with the cause, to which Beam adds the step.
-        lines = str(error).strip().splitlines()
-        cause = next((line for line in lines if "[while running" in line), lines[0])
-        raise WattprintError(f"the job failed: {cause}") from error
+        raise WattprintError(f"the job failed: {cause_in(str(error))}") from error
     if result.state != beam.runners.PipelineState.DONE:
         raise WattprintError(f"the job ended as {result.state}; see the runner's log")
+
+
+def cause_in(trace: str) -> str:
+    """The line of a runner's stack trace that gives the cause: Python's last, if it has one."""
+    causes = re.findall(r"^(?:[\w.]+\.)?(\w*(?:Error|Exception): .*)", trace, re.MULTILINE)
+    cause = causes[-1] if causes else trace.strip().partition("\n")[0]
+    return cause.removeprefix("WattprintError: ")

@@ -1,10 +1,12 @@
 """A stream on Flink or Dataflow, whose checkpoints hold the offsets, buffers and unwritten rows."""
 
+import contextlib
 import glob
 import logging
 import threading
 import uuid
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import Any
 
 import apache_beam as beam
@@ -12,7 +14,8 @@ from apache_beam.options import pipeline_options
 
 from wattprint.pipelines.live import flink
 from wattprint.pipelines.live.job import Job
-from wattprint.pipelines.runner import await_done
+from wattprint.pipelines.package import CheckPackage
+from wattprint.pipelines.runner import await_done, cause_in, submit
 from wattprint.transforms.files import STORAGE
 from wattprint.transforms.live_files import PARTS
 from wattprint.transforms.live_windows import WindowMessages
@@ -40,7 +43,7 @@ def build(job: Job, pipeline: beam.Pipeline) -> None:
     options, shards = job.options, _SHARDS_PER_READER * job.options.readers
     topics = [branch.topic for branch in job.branches]
     batches = pipeline | ReadKafka(job.kafka, topics, options.readers, options.until_idle_s)
-    found = batches | WindowMessages(job.branches, shards)
+    found = batches | CheckPackage() | WindowMessages(job.branches, shards)
     results = [found["rejects"]]
     for branch in job.branches:
         results += job.analyse(branch.kind, found[branch.kind])
@@ -59,18 +62,22 @@ def run_on_cluster(
     master = given.view_as(pipeline_options.FlinkRunnerOptions).flink_master
     master = None if master.startswith("[") else master
     defaults = ["--streaming", f"--job_name={name}", *([] if dataflow else _FLINK_FLAGS)]
-    pipeline = beam.Pipeline(options=pipeline_options.PipelineOptions([*defaults, *flags]))
-    build(job, pipeline)
-    result = pipeline.run()
+    if master:
+        flink.check(master)
+    result = submit(partial(build, job), [*defaults, *flags])
     note(f"the job {name} is submitted; the runner shows its metrics and any errors")
     if dataflow and job.options.until_idle_s is None:
         return
 
-    states = beam.runners.PipelineState
+    states, noted = beam.runners.PipelineState, None
     # Flink keeps a job with checkpoints running even when all of its work is done.
-    while not STORAGE.match(glob.escape(_end_mark(job))) and not stop.wait(0.5):
+    while not STORAGE.match(glob.escape(_end_mark(job))) and not stop.wait(1):
         if states.is_terminal(result.state):
             return await_done(result)
+        # Flink restarts a failing job for ever, and Beam still calls it running.
+        with contextlib.suppress(OSError):
+            if master and (trace := flink.last_failure(master, name)) and cause_in(trace) != noted:
+                note(f"Flink restarts the job, which failed: {(noted := cause_in(trace))}")
     if master:
         if (checkpoint := flink.cancel(master, name)) and stop.is_set():
             note(f"to go on from where the job was, add --savepoint_path={checkpoint}")

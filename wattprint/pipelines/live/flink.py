@@ -1,7 +1,8 @@
-"""Stopping a job through Flink's REST API. Beam's job server only stops watching it."""
+"""Flink's REST API. Beam's job server neither tells of a job's restarts, nor can stop it."""
 
 import time
 import urllib.request
+from http.client import HTTPException
 from typing import Any
 
 import msgspec
@@ -11,20 +12,45 @@ from wattprint.schemas import WattprintError
 _TIMEOUT_S = 60
 
 
+def check(master: str) -> None:
+    """A job that could not be cancelled should not be started."""
+    try:
+        _call(f"{_jobs_url(master)}/overview")
+    except (OSError, ValueError, HTTPException) as error:
+        raise WattprintError(
+            f"--flink_master: Flink does not answer at {master}: {error}"
+        ) from None
+
+
+def last_failure(master: str, job_name: str) -> str | None:
+    """The stack trace of what last made the job restart."""
+    job = _find(master, job_name)
+    failures = job and _call(f"{job}/exceptions?maxExceptions=1")["exceptionHistory"]["entries"]
+    return failures[0]["stacktrace"] if failures else None
+
+
 def cancel(master: str, job_name: str) -> str | None:
     """Cancel the job of this name. Returns the path of its last checkpoint, if it took one."""
-    base = f"{master if '://' in master else 'http://' + master}/jobs"
     deadline = time.monotonic() + _TIMEOUT_S
     # The job server takes a while to hand a new job over.
-    while not (found := [j for j in _call(f"{base}/overview")["jobs"] if _runs(j, job_name)]):
+    while not (job := _find(master, job_name)):
         if time.monotonic() > deadline:
             raise WattprintError(f"Flink at {master} is not running the job {job_name}")
         time.sleep(0.5)
-    job = f"{base}/{found[0]['jid']}"
     _call(job, "PATCH")
     while _runs(_call(job), job_name) and time.monotonic() < deadline:
         time.sleep(0.2)
     return (_call(f"{job}/checkpoints")["latest"]["completed"] or {}).get("external_path")
+
+
+def _jobs_url(master: str) -> str:
+    return f"{master if '://' in master else 'http://' + master}/jobs"
+
+
+def _find(master: str, name: str) -> str | None:
+    """The address of the running job of this name."""
+    jobs = _call(f"{_jobs_url(master)}/overview")["jobs"]
+    return next((f"{_jobs_url(master)}/{job['jid']}" for job in jobs if _runs(job, name)), None)
 
 
 def _runs(job: dict[str, Any], name: str) -> bool:

@@ -1,0 +1,83 @@
+"""Getting this very wattprint to a cluster's workers, and making sure that they run it."""
+
+import base64
+import hashlib
+import zipfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import apache_beam as beam
+
+import wattprint
+from wattprint.schemas import WattprintError
+from wattprint.transforms.base import Transform
+
+_PACKAGE = Path(wattprint.__file__).parent
+
+
+def write_wheel(folder: str) -> str:
+    """A wheel of the running package, whose source project may be nowhere near.
+
+    It names no dependencies, so a worker installs it with no index. The same files give the same
+    bytes.
+    """
+    release = f"wattprint-{wattprint.__version__}"
+    info, path = f"{release}.dist-info", f"{folder}/{release}-py3-none-any.whl"
+    metadata = f"Metadata-Version: 2.1\nName: wattprint\nVersion: {wattprint.__version__}\n"
+    files = _files("*") | {
+        f"{info}/METADATA": metadata.encode(),
+        f"{info}/WHEEL": b"Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
+    }
+    record = [f"{name},sha256={_digest(data)},{len(data)}\n" for name, data in files.items()]
+    files[f"{info}/RECORD"] = "".join([*record, f"{info}/RECORD,,\n"]).encode()
+    with zipfile.ZipFile(path, "w") as wheel:
+        for name, data in files.items():
+            wheel.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED)
+    return path
+
+
+@dataclass(eq=False)
+class CheckPackage(Transform):
+    """Passes elements on, but fails on a worker that runs another wattprint."""
+
+    def expand(self, elements: beam.PCollection) -> beam.PCollection:
+        return elements | beam.ParDo(_CheckFn(_identity()))
+
+
+class _CheckFn(beam.DoFn):
+    def __init__(self, launched: str) -> None:
+        self.launched = launched
+
+    def setup(self) -> None:
+        if _identity() != self.launched:
+            raise WattprintError(
+                f"the job was launched from wattprint {self.launched}, but a worker has "
+                f"{_identity()} in {_PACKAGE}; install the same one there, or use workers that "
+                "install a job's staged packages, as Beam's images do"
+            )
+
+    def process(self, element: Any) -> Iterator[Any]:
+        yield element
+
+
+@cache
+def _identity() -> str:
+    """Two checkouts may share a version."""
+    code = hashlib.sha256(b"".join(_files("*.py").values())).hexdigest()
+    return f"{wattprint.__version__} (code {code[:8]})"
+
+
+def _files(pattern: str) -> dict[str, bytes]:
+    paths = {p.relative_to(_PACKAGE.parent).as_posix(): p for p in _PACKAGE.rglob(pattern)}
+    return {
+        name: path.read_bytes()
+        for name, path in sorted(paths.items())
+        if path.is_file() and "/__pycache__/" not in name and "/." not in name
+    }
+
+
+def _digest(data: bytes) -> str:
+    return base64.urlsafe_b64encode(hashlib.sha256(data).digest()).decode().rstrip("=")
