@@ -128,6 +128,7 @@ def test_bad_messages_stop_nothing_and_any_compression_is_read(kafka, folders, t
     last = stream(kafka, folders["power"], tmp_path, IDLE)
     rejects = read(tmp_path, "rejects").to_pylist()
     assert intervals(tmp_path) == 200
+    assert last.last_reject.reason in {row["reason"] for row in rejects}
     assert len(rejects) == last.rejects == last.metrics["rejects"] == 13
     assert {row["source"] for row in rejects} == {kafka.topic("power")}
     assert sum(row["reason"].startswith("too late") for row in rejects) == 1
@@ -178,6 +179,31 @@ def test_deleted_messages_and_a_new_topic_do_not_pass_unnoticed(kafka, folders, 
     stream(kafka, folders["power"], tmp_path, IDLE)
     assert intervals(tmp_path) == 90
     assert "read from its start" in caplog.text
+
+
+def test_a_mistyped_prefix_is_noted_and_cannot_cost_a_stream_its_place(kafka, folders, tmp_path):
+    send(kafka, minutes(range(100)))
+    typo, notes = Kafka(kafka.brokers, f"{kafka.topic_prefix}x"), []
+    stream(kafka, folders["power"], tmp_path / "out", IDLE, on_note=notes.append)
+    with pytest.raises(InputError, match=f"a stream from {kafka.topic('power')}, not"):
+        stream(typo, folders["power"], tmp_path / "out", IDLE)
+    stream(typo, folders["power"], tmp_path / "new", IDLE, on_note=notes.append)
+    assert [text.split(",")[0] for text in notes] == [f"created {typo.topic('power')}"]
+
+
+def test_the_command_says_why_it_rejects(kafka, folders, tmp_path):
+    send(kafka, [(b"m", b'{"time": 0, "mains": 3}', 0)] * 3)
+    command = [*benchmark.stream_command(kafka, folders, tmp_path), "--until-idle=0"]
+    logged = subprocess.run(command, check=True, capture_output=True, text=True).stderr
+    (told,) = (line for line in logged.splitlines() if line.startswith("note: rejected"))
+    assert "missing required field `version`" in told
+
+
+@pytest.mark.parametrize("brokers", ["kafka://a:1", "a:99999", "a:9o92", "a:1,", "a:1:2"])
+def test_brokers_must_be_hosts_and_ports(brokers):
+    with pytest.raises(WattprintError, match="host:port"):
+        Kafka(brokers)
+    assert Kafka("a, [::1]:9092").settings()["bootstrap_servers"] == ["a", "[::1]:9092"]
 
 
 def test_only_committed_transactions_count(kafka, folders, tmp_path):

@@ -21,7 +21,8 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-Data = Annotated[list[str], Argument(metavar="DATA", help="Files, folders or globs.")]
+# Typer would list an argument with its Python type, so the commands' own texts describe them.
+Data = Annotated[list[str], Argument(metavar="DATA", hidden=True)]
 Interval = Annotated[
     int | None,
     Option(min=1, metavar="SECONDS", help="The grid for power. Default: 60, more for coarse data."),
@@ -36,7 +37,11 @@ Settings = Annotated[
 ]
 Models = Annotated[
     list[str] | None,
-    Option("--model", metavar="MODEL", help="One for each kind. Default: the starter model."),
+    Option(
+        "--model",
+        metavar="MODEL",
+        help="From `train`: one for power, one for waveforms, or both. Default: built-in models.",
+    ),
 ]
 SitePath = Annotated[
     str | None, Option(metavar="FILE", help="TOML: the battery's limits, the home's appliances.")
@@ -100,8 +105,8 @@ def train(
 ) -> None:
     """Make a model from your own data.
 
-    Sub-metered power gives a disaggregator, and labelled waveforms a classifier. Mains alone
-    adapts the starter model to the home.
+    DATA is files, folders or globs. Sub-metered power gives a disaggregator, and labelled
+    waveforms a classifier. Mains alone adapts the starter model to the home.
     """
     if add_to and (method or site or settings or interval or look_ahead is not None):
         raise typer.BadParameter("--add-to keeps the model's method and settings")
@@ -125,7 +130,10 @@ def backfill(
     *,
     options: "ReadOptions",
 ) -> None:
-    """Run the pipeline over files. Beam's own options, such as --runner, pass through."""
+    """Run the pipeline over files.
+
+    DATA is files, folders or globs. Beam's own options, such as --runner, pass through.
+    """
     from wattprint.cli.backfill import run_backfill
 
     run_backfill(data, model or [], out, options, site)
@@ -152,7 +160,21 @@ def stream(
     topic_prefix: TopicPrefix = "wattprint",
     kafka_config: KafkaConfig = None,
 ) -> None:
-    """Run the pipeline on Kafka. Beam's own options, such as --runner, pass through."""
+    """Run the pipeline on Kafka.
+
+    It reads the topics wattprint.power and wattprint.waveforms. Results go to wattprint.estimates,
+    .events and .alerts, and as Parquet to DIR, which `wattprint report DIR` shows. Missing topics
+    are created. A power message has the meter's name as its key, and a value such as:
+
+    \b
+    {"version": 1, "time": 1704067200, "mains": 312.5}
+
+    Estimates trail a meter by the model's look-ahead and the lateness: by default 40 minutes, or
+    about 90 with the starter model.
+
+    It runs here, on one core: Ctrl-C stops it, and the same command goes on from there. For a
+    cluster, add Beam's own options, such as --runner.
+    """
     with plain_errors():
         from wattprint.cli.live import run_stream
         from wattprint.pipelines import Kafka, StreamOptions
@@ -166,21 +188,22 @@ def stream(
 @reads_files
 def replay(
     brokers: Brokers,
-    data: Annotated[
-        list[str] | None, Argument(metavar="DATA", help="Files, folders or globs.")
-    ] = None,
+    data: Annotated[list[str] | None, Argument(metavar="DATA", hidden=True)] = None,
     speed: Annotated[
         float | None, Option(metavar="X", help="Times real time. Default: as fast as can be.")
     ] = None,
     simulate: Annotated[
-        int, Option(min=0, metavar="HOMES", help="Also publish this many simulated homes.")
+        int, Option(min=0, metavar="HOMES", help="Publish a day of this many simulated homes.")
     ] = 0,
     topic_prefix: TopicPrefix = "wattprint",
     kafka_config: KafkaConfig = None,
     *,
     options: "ReadOptions",
 ) -> None:
-    """Publish files or simulated homes to Kafka, for `stream`."""
+    """Publish files or simulated homes to Kafka, for `stream`.
+
+    DATA is files, folders or globs, as for `backfill`. With none, give --simulate.
+    """
     from wattprint.cli.live import run_replay
     from wattprint.pipelines import Kafka
 
@@ -223,7 +246,10 @@ def evaluate(
     *,
     options: "ReadOptions",
 ) -> None:
-    """Score a model, or compare methods on held-out data."""
+    """Score a model, or compare methods on held-out data.
+
+    DATA is files, folders or globs, with sub-metered power or labelled waveforms.
+    """
     training = method or interval or split or folds or test or settings or look_ahead is not None
     if model and training:
         raise typer.BadParameter("--model scores a trained model, so it takes no training options")
@@ -240,7 +266,10 @@ def evaluate(
 @app.command()
 @reads_files
 def inspect(data: Data, *, options: "ReadOptions") -> None:
-    """Show how files are understood. That covers columns, units, zone, gaps and energy."""
+    """Show how files are understood.
+
+    That covers columns, units, zone, gaps and energy. DATA is files, folders or globs.
+    """
     from wattprint.cli.inspect import run_inspect
 
     if not run_inspect(data, options):
@@ -249,7 +278,7 @@ def inspect(data: Data, *, options: "ReadOptions") -> None:
 
 @app.command()
 def report(
-    folder: Annotated[str, Argument(metavar="DIR", help="The results of a backfill or a stream.")],
+    folder: Annotated[str, Argument(metavar="DIR", hidden=True)],
     tariff: Annotated[
         float | None, Option(min=0, metavar="PRICE", help="Of a kWh, to show costs.")
     ] = None,
@@ -261,7 +290,11 @@ def report(
         list[str] | None, Option(metavar="NAME", help="Only this meter. Repeatable.")
     ] = None,
 ) -> None:
-    """Write DIR/report.html. It shows alerts, power, energy, events and data quality."""
+    """Write DIR/report.html.
+
+    It shows alerts, power, energy, events and data quality. DIR is the --out of a backfill, or of
+    a stream, which may be running.
+    """
     with plain_errors():
         from wattprint.cli.report import run_report
 
@@ -270,13 +303,16 @@ def report(
 
 @app.command()
 def atoms(
-    model: Annotated[str, Argument(metavar="MODEL", help="A stepnet, bats or ddsc model.")],
+    model: Annotated[str, Argument(metavar="MODEL", hidden=True)],
     out: Annotated[Path, Option(metavar="FILE", help="A .png, .svg or .pdf.")] = Path("atoms.png"),
     appliance: Annotated[
         list[str] | None, Option(metavar="NAME", help="Only this appliance. Repeatable.")
     ] = None,
 ) -> None:
-    """Plot the shapes by which a model knows each appliance."""
+    """Plot the shapes by which a model knows each appliance.
+
+    MODEL is the folder of a stepnet, bats or ddsc model.
+    """
     with plain_errors():
         from wattprint.cli.atoms import run_atoms
 

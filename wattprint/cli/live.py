@@ -1,12 +1,14 @@
 """``stream`` and ``replay``."""
 
+import contextlib
 import logging
+import math
 import signal
 import sys
 import threading
 import time
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from wattprint.cli.terminal import note, say, some, status_line
 from wattprint.data import ReadOptions
@@ -15,6 +17,7 @@ from wattprint.pipelines.runner import Runner, split_beam_args
 from wattprint.schemas import WattprintError
 
 _RATE_OVER_S = 10
+_REJECT_EVERY_S = 60
 _STOP_S = 20
 """How long a stream that is told to stop waits for absent brokers to take its results."""
 
@@ -46,16 +49,20 @@ def run_stream(
 
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, on_signal)
-    _quieten_kafka()
-    with status_line() as show:
+    told_rejects, told_at = 0, -math.inf
+    with _logs_as_notes(), status_line() as show:
 
         def on_status(status: Status) -> None:
+            nonlocal told_rejects, told_at
             seen.append((now := time.monotonic(), status.messages))
             while now - seen[0][0] > _RATE_OVER_S:
                 seen.popleft()
             rate = (status.messages - seen[0][1]) / max(now - seen[0][0], 1)
             state = "" if status.connected else "Waiting for the brokers. "
             show(f"{state}{rate:,.0f} messages/s, {status.lag:,} behind; {_totals(status)}")
+            if status.rejects > told_rejects and now - told_at >= _REJECT_EVERY_S:
+                told_rejects, told_at = status.rejects, now
+                note(f"rejected {status.last_reject}; all rejects go to {out}/rejects")
 
         last = stream(kafka, models, out, options, arguments, on_status, stop, note, site)
     if last:
@@ -67,8 +74,7 @@ def run_replay(
 ) -> None:
     if not data and not simulate:
         raise WattprintError("give DATA, or --simulate with a number of homes")
-    _quieten_kafka()
-    with status_line() as show:
+    with _logs_as_notes(), status_line() as show:
         sent = replay(data, kafka, speed, options, simulate, lambda sent: show(_sent(sent)))
     for text in sent.notes:
         note(text)
@@ -77,9 +83,23 @@ def run_replay(
         say(f"Left out {some(sent.rejects, 'reject')}, such as {sent.first_reject}")
 
 
-def _quieten_kafka() -> None:
-    """It logs each attempt to reconnect. What matters is raised, or shown in the status."""
+class _Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        note(record.getMessage())
+
+
+@contextlib.contextmanager
+def _logs_as_notes() -> Iterator[None]:
+    # kafka-python logs each attempt to reconnect. What matters is raised, or shown in the status.
     logging.getLogger("kafka").propagate = False
+    own, notes = logging.getLogger("wattprint"), _Notes()
+    own.addHandler(notes)
+    own.propagate = False
+    try:
+        yield
+    finally:
+        own.removeHandler(notes)
+        own.propagate = True
 
 
 def _totals(status: Status) -> str:

@@ -8,6 +8,7 @@ from wattprint.data.topics import Kafka
 from wattprint.models import Disaggregator, Model, save_model
 from wattprint.models.hazards import Watcher
 from wattprint.pipelines.given import Models, models_by_kind, output_folder, with_defaults
+from wattprint.pipelines.live import saved
 from wattprint.pipelines.live.cluster import run_on_cluster
 from wattprint.pipelines.live.job import (
     INPUT_TOPICS,
@@ -52,16 +53,25 @@ def stream(
     given, known = models_by_kind(models), load_site(site, STORAGE)
     chosen = with_defaults(given, ["power"] * bool(site) if given else INPUT_TOPICS, known)
     job = plan(kafka, list(chosen.values()), output_folder(out), options, known)
+    runner, stop = Runner(beam_args), stop or threading.Event()
+    if runner.in_process:
+        for branch in job.branches:
+            saved.check_topic(job.out, branch)
+    created: list[str] = []
+    kinds = [branch.kind for branch in job.branches]
+    names = [name for kind in kinds for name in (INPUT_TOPICS[kind], *OUTPUT_TOPICS[kind])]
+    topic_ids = kafka.ensure_topics([kafka.topic(name) for name in names], STORAGE, created.append)
+    if empty := [branch.topic for branch in job.branches if branch.topic in created]:
+        on_note(
+            f"created {' and '.join(empty)}, which did not exist; "
+            "if meters are sending already, check --topic-prefix"
+        )
     if known.rates_batteries and not job.branches[0].watcher.tracker:
         on_note(
             "the model was trained with no battery to follow, so only measured ones are watched"
         )
     for text in model_notes(chosen.get("power"), known):
         on_note(text)
-    runner, stop = Runner(beam_args), stop or threading.Event()
-    kinds = [branch.kind for branch in job.branches]
-    names = [name for kind in kinds for name in (INPUT_TOPICS[kind], *OUTPUT_TOPICS[kind])]
-    topic_ids = kafka.ensure_topics([kafka.topic(name) for name in names], STORAGE)
     with staging(job.out) as folder, kafka.plain_errors():
         STORAGE.delete(f"{job.out}/{PARTS}")
         for path, place in stage_trust(job.out, folder, chosen.get("power"), None).items():

@@ -32,12 +32,14 @@ class HeldRows:
         self.rejects: dict[tuple[str, str, int | None], Reject] = {}
         self.bytes = 0
         self.totals: Counter[str] = Counter()
+        self.last_reject: Reject | None = None
 
     def add(self, result: Result) -> None:
         if isinstance(result, Reject):
             self.rejects[result.source, result.place, result.time_ns] = result
             self.bytes += len(result.input) + 500
             self.totals["rejects"] += 1
+            self.last_reject = result
             count("rejects")
             return
         if isinstance(result, Alert):

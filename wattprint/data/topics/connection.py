@@ -4,7 +4,7 @@ import contextlib
 import logging
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -61,8 +61,10 @@ class Kafka:
     config_file: str | None = None
 
     def __post_init__(self) -> None:
-        if not all(re.fullmatch(r"[\w.:\[\]-]+", host) for host in self._hosts()):
-            raise WattprintError("--brokers must be host:port, with commas between several")
+        for host in self._hosts():
+            parts = re.fullmatch(r"(?:[\w.-]+|\[[\w:.]+\])(?::(\d{1,5}))?", host)
+            if not parts or int(parts[1] or 0) > 65_535:
+                raise WattprintError("--brokers must be host:port, with commas between several")
         if not re.fullmatch(r"[A-Za-z0-9._-]{1,200}", self.topic_prefix):
             raise WattprintError("--topic-prefix may hold only letters, digits, '.', '_' and '-'")
 
@@ -79,7 +81,12 @@ class Kafka:
             "reconnect_backoff_max_ms": 2000,
         } | {name: value for name, value in msgspec.structs.asdict(security).items() if value}
 
-    def ensure_topics(self, topics: Sequence[str], storage: Storage = LOCAL) -> dict[str, str]:
+    def ensure_topics(
+        self,
+        topics: Sequence[str],
+        storage: Storage = LOCAL,
+        on_created: Callable[[str], None] = lambda topic: None,
+    ) -> dict[str, str]:
         """Create those that are missing. Returns each topic's id."""
         with (
             self.plain_errors(),
@@ -88,6 +95,7 @@ class Kafka:
             for topic in sorted(set(topics) - set(admin.list_topics())):
                 with contextlib.suppress(errors.TopicAlreadyExistsError):
                     admin.create_topics({topic: {"num_partitions": PARTITIONS}})
+                    on_created(topic)
             admin.wait_for_topics(topics, 30_000)
             return {one["name"]: str(one.get("topic_id")) for one in admin.describe_topics(topics)}
 

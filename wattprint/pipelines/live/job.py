@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import apache_beam as beam
 
 from wattprint.data.topics import Kafka
-from wattprint.schemas import WattprintError
+from wattprint.schemas import Reject, WattprintError
 from wattprint.schemas.alerts import Alert
 from wattprint.schemas.records import DAY_S, BatteryPower, FleetSeries, Kind
 from wattprint.transforms import (
@@ -63,6 +63,7 @@ class Status:
     events: int = 0
     alerts: int = 0
     rejects: int = 0
+    last_reject: Reject | None = None
     metrics: dict[str, int] = field(default_factory=dict)
     """Beam's counters, as of the last roll."""
 

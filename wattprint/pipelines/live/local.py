@@ -169,6 +169,7 @@ class _Stream:
             events=totals["events"],
             alerts=totals["alerts"],
             rejects=totals["rejects"],
+            last_reject=self.held.last_reject,
             metrics=dict(self.metrics),
         )
 
