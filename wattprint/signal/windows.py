@@ -28,8 +28,12 @@ class Windowing(Generic[Block, Window]):
     before_s: int
     after_s: int
 
+    @property
+    def length_ns(self) -> int:
+        return self.length_s * SECOND_NS
+
     def span(self, number: int) -> Span:
-        return Span(number * self.length_s * SECOND_NS, (number + 1) * self.length_s * SECOND_NS)
+        return Span(number * self.length_ns, (number + 1) * self.length_ns)
 
     def reach(self, number: int) -> Span:
         """A window's span with its context."""
@@ -70,13 +74,31 @@ class PowerWindowing(Windowing[PowerReadings, PowerSeries]):
 
     def spread(self, time_ns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Pair each reading with each window that needs it. Returns rows and window numbers."""
+        if len(time_ns) and (time_ns[1:] >= time_ns[:-1]).all():
+            first, last = self.needing(time_ns[[0, -1]])
+            if last[1] - first[0] < len(time_ns):
+                return self._spread_sorted(time_ns, np.arange(first[0], last[1] + 1))
         first, last = self.needing(time_ns)
         extra = last - first
         rows = [np.flatnonzero(extra >= step) for step in range(extra.max(initial=0) + 1)]
         numbers = [first[some] + step for step, some in enumerate(rows)]
         return np.concatenate(rows[::-1]), np.concatenate(numbers[::-1])
 
+    def _spread_sorted(
+        self, time_ns: np.ndarray, numbers: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        reaches = np.add.outer(self.reach(0), numbers * self.length_ns)
+        starts, stops = np.searchsorted(time_ns, reaches)
+        counts = stops - starts
+        rows = np.arange(counts.sum()) + np.repeat(stops - np.cumsum(counts), counts)
+        return rows, np.repeat(numbers, counts)
+
     def cut(self, block: PowerReadings) -> Iterator[tuple[int, PowerReadings]]:
+        if block.span and len(block.time_ns):
+            number = block.span.start_ns // self.length_ns
+            if block.span == self.span(number) and self.reach(number).holds(block.time_ns).all():
+                yield number, block
+                return
         rows, numbers = self.spread(block.time_ns)
         for pairs in group_rows(numbers):
             number, own = int(numbers[pairs[0]]), rows[pairs]

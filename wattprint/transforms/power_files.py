@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import apache_beam as beam
+import msgspec
 import numpy as np
 import pyarrow as pa
 
@@ -32,8 +33,20 @@ from wattprint.transforms.base import Transform, count, split_rejects, tagged
 from wattprint.transforms.files import STORAGE
 from wattprint.transforms.spill import BUCKETS, Shard, Spill, SpillFn, buckets
 
-_ORIGIN = "source", "spacing_s"
 _SPACING_SAMPLE = 10_000
+
+
+class _Origin(msgspec.Struct, array_like=True):
+    """What a block's rows have in common. As one column, it takes little room in a spill."""
+
+    source: str
+    spacing_s: float
+    leg: int
+    legs: int
+    """A battery has none."""
+
+
+_ORIGIN = msgspec.msgpack.Decoder(_Origin)
 
 
 @dataclass(eq=False)
@@ -66,27 +79,26 @@ def read_shard(
 ) -> Iterator[tuple[PowerReadings, str, float]]:
     """Each meter's window, in order of the windows, with a file that it came from and that file's
     ``coarse_spacing``. Its ``BatteryReadings`` come before its mains."""
-    table = shard.read()
-    meters = table["meter"].unify_dictionaries().combine_chunks()
-    codes, names = meters.indices.to_numpy(), meters.dictionary.to_pylist()
-    keys, time_ns, watts, leg, legs = (
-        table[name].to_numpy() for name in ("key", "time_ns", "watts", "leg", "legs")
-    )
-    for rows in group_rows((keys // BUCKETS * len(names) + codes) * 2 + (legs > 0)):
-        first = rows[0]
-        readings = time_ns[rows], watts[rows]
-        if legs[first] > 1:
-            own = (rows[leg[rows] == k] for k in range(legs[first]))
+    table, numbers = shard.read(), shard.keys() // BUCKETS
+    meters, origins, time_ns, watts = (column.chunk(0) for column in table.columns)
+    codes, which = meters.indices.to_numpy(), origins.indices.to_numpy()
+    time_ns, watts = time_ns.to_numpy(), watts.to_numpy()
+    origins = [_ORIGIN.decode(origin) for origin in origins.dictionary.to_pylist()]
+    leg, legs = np.array([(origin.leg, origin.legs) for origin in origins]).T
+    for rows in group_rows((numbers * len(meters.dictionary) + codes) * 2 + (legs > 0)[which]):
+        first, readings = rows[0], (time_ns[rows], watts[rows])
+        span = windowing.span(int(numbers[first]))
+        if not (inside := span.holds(readings[0])).any():
+            continue
+        if (channels := legs[which[first]]) > 1:
+            own = (rows[leg[which[rows]] == k] for k in range(channels))
             index, mains = add_channels(
                 [to_grid(time_ns[some], watts[some], windowing.interval_s) for some in own]
             )
             readings = index * (windowing.interval_s * SECOND_NS), mains
-        meter, span = names[codes[first]], windowing.span(int(keys[first] // BUCKETS))
-        own_rows = rows[span.holds(time_ns[rows])]
-        if len(own_rows):
-            kind = PowerReadings if legs[first] else BatteryReadings
-            source, spacing_s = (table[name][own_rows[0]].as_py() for name in _ORIGIN)
-            yield kind(meter, *readings, span), source, spacing_s
+        kind = PowerReadings if channels else BatteryReadings
+        origin = origins[which[rows[inside.argmax()]]]
+        yield kind(meters[first].as_py(), *readings, span), origin.source, origin.spacing_s
 
 
 def _read_usable(shard: Shard, windowing: PowerWindowing) -> Iterator[Any]:
@@ -126,7 +138,7 @@ class _SpillPowerFn(SpillFn):
     def _take(self, block: ReadingBlock, file: PowerFile) -> Iterator[Spill]:
         if BATTERY in block.watts:
             rows = np.flatnonzero(np.isfinite(block.watts[BATTERY]))
-            numbers = block.time_ns[rows] // (self.windowing.length_s * SECOND_NS)
+            numbers = block.time_ns[rows] // self.windowing.length_ns
             yield from self.hold(_keyed(block, BATTERY, rows, numbers, file))
         if MAINS in block.watts and self.with_mains:
             known = np.flatnonzero(np.isfinite(block.watts[MAINS]))
@@ -147,17 +159,16 @@ def _keyed(
     file: PowerFile,
     spacing_s: float = 0,
 ) -> pa.Table:
-    """A battery's rows have no ``legs``."""
-    codes = block.codes[rows]
+    codes = block.codes[rows].astype(np.int32, copy=False)
+    origin = _Origin(file.path, spacing_s, file.leg, file.legs * (name == MAINS))
     return pa.table(
         {
             "key": numbers * BUCKETS + buckets(block.meters)[codes],
-            "meter": pa.DictionaryArray.from_arrays(codes.astype(np.int32), block.meters),
+            "meter": pa.DictionaryArray.from_arrays(codes, block.meters),
+            "origin": pa.DictionaryArray.from_arrays(
+                np.zeros_like(codes), [msgspec.msgpack.encode(origin)]
+            ),
             "time_ns": block.time_ns[rows],
             "watts": block.watts[name][rows],
-            "leg": np.full(len(rows), file.leg, np.int16),
-            "legs": np.full(len(rows), file.legs * (name == MAINS), np.int16),
-            "source": pa.DictionaryArray.from_arrays(np.zeros(len(rows), np.int32), [file.path]),
-            "spacing_s": np.full(len(rows), spacing_s, np.float32),
         }
     )

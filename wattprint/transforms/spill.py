@@ -8,7 +8,8 @@ import uuid
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import apache_beam as beam
 import msgspec
@@ -31,17 +32,40 @@ class Spill(msgspec.Struct, frozen=True, tag=True):
     error: str | None = None
 
 
-@dataclass(frozen=True)
-class Shard:
-    rows: list[tuple[str, int, int]]
-    """A spill's path, and the start and stop of the rows to read from it."""
+class _Stretch(NamedTuple):
+    """Some keys of a spill, whose rows begin at ``start``."""
 
-    @property
-    def size(self) -> int:
-        return sum(stop - start for _, start, stop in self.rows)
+    path: str
+    start: int
+    keys: np.ndarray
+    counts: np.ndarray
 
     def read(self) -> pa.Table:
-        return pa.concat_tables(_read_rows(*rows) for rows in self.rows)
+        size = int(self.counts.sum())
+        groups = range(self.start // _GROUP_ROWS, (self.start + size - 1) // _GROUP_ROWS + 1)
+        with STORAGE.open(self.path) as file:
+            reader = pa.ipc.open_file(file, options=pa.ipc.IpcReadOptions(use_threads=False))
+            table = pa.Table.from_batches(map(reader.get_batch, groups))
+        own = table.slice(self.start % _GROUP_ROWS, size)
+        # Taking copies, so the rest of the groups is freed.
+        return own if 2 * size > len(table) else own.take(np.arange(size))
+
+
+@dataclass(frozen=True, eq=False)
+class Shard:
+    stretches: list[_Stretch]
+
+    @cached_property
+    def size(self) -> int:
+        return sum(int(stretch.counts.sum()) for stretch in self.stretches)
+
+    def keys(self) -> np.ndarray:
+        """Each row's."""
+        return np.concatenate([np.repeat(one.keys, one.counts) for one in self.stretches])
+
+    def read(self) -> pa.Table:
+        """The rows with no ``key``, each column in one chunk."""
+        return _joined([stretch.read() for stretch in self.stretches])
 
 
 def buckets(meters: Sequence[str]) -> np.ndarray:
@@ -65,20 +89,15 @@ def plan_shards(spills: Sequence[Spill], rows: int) -> list[Shard]:
     shards = [Shard([]) for _ in firsts]
     for spill, own_keys, own_counts in zip(spills, keys, counts, strict=True):
         offsets = np.append(0, np.cumsum(own_counts))
-        bounds = np.append(offsets[np.searchsorted(own_keys, firsts)], offsets[-1])
+        bounds = np.append(np.searchsorted(own_keys, firsts), len(own_keys))
         for k in np.flatnonzero(np.diff(bounds)):
-            shards[k].rows.append((spill.path, int(bounds[k]), int(bounds[k + 1])))
+            own, start = slice(bounds[k], bounds[k + 1]), int(offsets[bounds[k]])
+            shards[k].stretches.append(_Stretch(spill.path, start, own_keys[own], own_counts[own]))
     return shards
 
 
-def _read_rows(path: str, start: int, stop: int) -> pa.Table:
-    groups = range(start // _GROUP_ROWS, (stop - 1) // _GROUP_ROWS + 1)
-    with STORAGE.open(path) as file:
-        reader = pa.ipc.open_file(file, options=pa.ipc.IpcReadOptions(use_threads=False))
-        table = pa.Table.from_batches(map(reader.get_batch, groups))
-    own = table.slice(start % _GROUP_ROWS, stop - start)
-    # Taking copies, so the rest of the groups is freed.
-    return own if 2 * len(own) > len(table) else own.take(np.arange(len(own)))
+def _joined(tables: list[pa.Table]) -> pa.Table:
+    return pa.concat_tables(tables).unify_dictionaries().combine_chunks()
 
 
 class SpillFn(beam.DoFn):
@@ -104,9 +123,9 @@ class SpillFn(beam.DoFn):
             yield beam.window.GlobalWindows.windowed_value(self._flush())
 
     def _flush(self) -> Spill:
-        table = pa.concat_tables(self.tables).unify_dictionaries().combine_chunks()
+        table = _joined(self.tables)
         self.start_bundle()
-        keys = table["key"].to_numpy()
+        keys, table = table["key"].to_numpy(), table.drop_columns("key")
         if (keys[1:] < keys[:-1]).any():
             order = np.argsort(keys, kind="stable")
             table, keys = table.take(order), keys[order]

@@ -27,8 +27,8 @@ class SpillMeters(Transform):
 
 def gather_meters(shard: Shard, interval_s: int) -> Iterator[list[Block]]:
     """For each meter, its measured battery and its mains."""
-    table = shard.read().unify_dictionaries()
-    meters = table["meter"].combine_chunks()
+    table = shard.read()
+    meters = table["meter"].chunk(0)
     index, watts, measured = (table[name].to_numpy() for name in ("index", "watts", "measured"))
     for rows in group_rows(meters.indices.to_numpy()):
         meter, battery, mains = meters[rows[0]].as_py(), rows[measured[rows]], rows[~measured[rows]]
