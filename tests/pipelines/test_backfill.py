@@ -1,5 +1,7 @@
 import os
 import shutil
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -12,6 +14,7 @@ from pyarrow import csv
 from tests.helpers import heaters, read, snapshot
 from wattprint.data import Home, waveforms
 from wattprint.data.simulator import write_power, write_waveform
+from wattprint.models import save_model
 from wattprint.pipelines import backfill
 from wattprint.schemas import InputError, ModelError
 from wattprint.signal.events import find_events
@@ -87,6 +90,13 @@ def test_helpers_give_the_rows_of_one_process(disaggregator, tmp_path):
         flags = [f"--direct_num_workers={count}"]
         backfill(tmp_path / "in", disaggregator, tmp_path / str(count), beam_args=flags)
     assert read(tmp_path / "1", "power") == read(tmp_path / "3", "power")
+
+    save_model(disaggregator, tmp_path / "model")
+    command = [sys.executable, "-m", "wattprint", "backfill", tmp_path / "in", *flags]
+    subprocess.run(
+        [*command, "--model", tmp_path / "model", "--out", tmp_path / "forked"], check=True
+    )
+    assert read(tmp_path / "1", "power") == read(tmp_path / "forked", "power")
 
 
 def test_running_twice_leaves_each_row_once(done, disaggregator):

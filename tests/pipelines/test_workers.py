@@ -1,10 +1,12 @@
 import os
+import signal
 import time
 from functools import partial
 
 import pytest
 
 from wattprint.pipelines.workers import Workers
+from wattprint.schemas import WattprintError
 
 
 def meet(folder, fail_unless_pid=None):
@@ -27,3 +29,14 @@ def test_jobs_run_side_by_side(tmp_path):
 def test_a_helpers_error_reaches_the_caller(tmp_path):
     with Workers(2, "os") as workers, pytest.raises(KeyError, match="from the helper"):
         workers.run([partial(meet, tmp_path, os.getpid())] * 2, lambda: None)
+
+
+def die_unless(pid, folder):
+    meet(folder)
+    if os.getpid() != pid:
+        os.kill(os.getpid(), signal.SIGKILL)
+
+
+def test_a_killed_helper_fails_the_run(tmp_path):
+    with Workers(2, "os") as workers, pytest.raises(WattprintError, match="lack of memory"):
+        workers.run([partial(die_unless, os.getpid(), tmp_path)] * 2, lambda: None)

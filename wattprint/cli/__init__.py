@@ -5,7 +5,7 @@ import io
 import signal
 import sys
 
-from wattprint.cli.app import app
+from wattprint.cli.app import OWN_PROCESS, app
 
 
 def main() -> None:
@@ -17,6 +17,6 @@ def main() -> None:
     # end. That is a quarter of a short run.
     gc.set_threshold(100_000)
     try:
-        app(prog_name="wattprint")
+        app(prog_name="wattprint", obj=OWN_PROCESS)
     finally:
         gc.freeze()

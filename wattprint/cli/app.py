@@ -14,6 +14,9 @@ from wattprint.cli.reading import reads_files
 if TYPE_CHECKING:
     from wattprint.data import ReadOptions
 
+OWN_PROCESS = object()
+"""The context's object where the process is the command's own, and not a caller's."""
+
 app = typer.Typer(
     add_completion=False,
     no_args_is_help=True,
@@ -123,6 +126,7 @@ def train(
 @app.command(context_settings={"ignore_unknown_options": True})
 @reads_files
 def backfill(
+    context: typer.Context,
     data: Data,
     out: Results,
     model: Models = None,
@@ -136,7 +140,7 @@ def backfill(
     """
     from wattprint.cli.backfill import run_backfill
 
-    run_backfill(data, model or [], out, options, site)
+    run_backfill(data, model or [], out, options, site, may_fork=context.obj is OWN_PROCESS)
 
 
 @app.command(context_settings={"ignore_unknown_options": True, "allow_extra_args": True})

@@ -18,6 +18,7 @@ def run_backfill(
     out: str,
     options: ReadOptions,
     site: str | None,
+    may_fork: bool = False,
 ) -> None:
     beam_args, paths = split_beam_args(arguments)
     for path in paths:
@@ -26,7 +27,7 @@ def run_backfill(
     if not paths:
         raise WattprintError("no DATA was given")
     with progress() as tell:
-        summary = backfill(paths, models, out, options, beam_args, tell, site)
+        summary = backfill(paths, models, out, options, beam_args, tell, site, may_fork=may_fork)
     print_summary(summary, out)
     say(f"To see it all: wattprint report {shlex.quote(out)}")
 

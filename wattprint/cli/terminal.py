@@ -76,12 +76,13 @@ def progress() -> Iterator[Callable[[str, int, int], None]]:
     columns = *Progress.get_default_columns()[:-1], TimeElapsedColumn()
     tasks: dict[str, TaskID] = {}
     logged = time.monotonic()
-    with Progress(
-        *columns, console=console, transient=True, disable=not console.is_terminal
-    ) as bars:
+    bars = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
+    with contextlib.ExitStack() as shown:
 
         def tell(step: str, done: int, total: int) -> None:
             nonlocal logged
+            if not tasks:  # The bars have a thread, which a backfill's fork must come before.
+                shown.enter_context(bars)
             if step not in tasks:
                 tasks[step] = bars.add_task(step)
             bars.update(tasks[step], completed=done, total=total)

@@ -1,5 +1,6 @@
 """The backfill: both branches over files, into an output folder."""
 
+import contextlib
 import sys
 from collections.abc import Sequence
 from functools import partial
@@ -36,6 +37,7 @@ _BATCH_BYTES = (32 << 20, 1 << 30)
 _BATCH_ROWS = (30_000, 2_000_000)
 _WATCHED_ROWS = (200_000, 2_000_000)
 _SHARD_ROWS = 250_000
+_HELPER_BYTES = 1 << 20
 
 
 def backfill(
@@ -46,20 +48,28 @@ def backfill(
     beam_args: Sequence[str] = (),
     progress: Progress = lambda step, done, total: None,
     site: SiteFile = None,
+    *,
+    may_fork: bool = False,
 ) -> Summary:
     """Run the pipeline over files, folders and globs, with a model for each kind of data.
     A kind that has none gets its default. ``site`` is a site file, or a ``Site``.
 
     Rows already in ``out`` for the same meters and times are replaced. If the run fails, ``out``
-    stays as it was.
+    stays as it was. ``may_fork`` starts the other cores two seconds sooner, and is safe only in
+    a process that has done nothing but import.
     """
     out = output_folder(out)
     runner = Runner(beam_args, progress)
     site = load_site(site, STORAGE)
     dataset = find_sources(data, STORAGE, options)
     dataset.check()
-    chosen = _choose_models(models, dataset, site, options)
-    with staging(out) as folder, runner.workers:
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(runner.workers)
+        if may_fork and runner.batched:
+            sizes = [file.size for files in dataset.by_kind().values() for file in files]
+            runner.workers.fork(sum(sizes) // _HELPER_BYTES)
+        chosen = _choose_models(models, dataset, site, options)
+        folder = stack.enter_context(staging(out))
         known = read_meters(out)
         dataset = name_sources(dataset, known, STORAGE)
         for kind, model in chosen.items():

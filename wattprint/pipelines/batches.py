@@ -11,6 +11,7 @@ from typing import Any
 import apache_beam as beam
 from apache_beam.options.pipeline_options import PipelineOptions
 from apache_beam.runners.portability.fn_api_runner import FnApiRunner
+from apache_beam.runners.worker import statesampler
 
 Graph = Callable[[beam.PCollection], beam.PCollection]
 """From tasks to small records of what was done."""
@@ -26,6 +27,11 @@ class _Step:
 
 _STEPS: dict[str, _Step] = {}
 """Beam pickles each function, so they find their step by its name."""
+
+
+# A bundle ends by waiting for Beam's sampler thread, whose sleeps grow to 200 ms. That is a tenth
+# of a batch, and no option sets it.
+statesampler.StateSampler.__init__.__defaults__ = (10,)
 
 
 def run_batch(name: str, graph: Graph, flags: list[str], tasks: list[Any]) -> list[Any]:
