@@ -117,7 +117,9 @@ def test_a_saved_model_learns_more_and_forgets_nothing(identifier, signatures, t
 def test_numbers_as_labels_and_no_current():
     loads = np.concatenate([cycles(Load("resistive", watts), 1) for watts in (100, 900)])
     model = HarmonicIdentifier().fit(loads, [7, 3])
-    assert model.predict(np.concatenate([loads, 0 * loads[:1]])).tolist() == [7, 3, "unknown"]
+    tests = np.concatenate([loads, 0 * loads[:1]])
+    assert model.predict(tests).tolist() == [7, 3, -1]
+    assert model.score(tests, [7, 3, 3]) == pytest.approx(2 / 3)
     with pytest.raises(InputError, match=r"got \(2, 200\)"):
         model.predict(loads[0])
 

@@ -23,8 +23,9 @@ _STEEPNESS = 10.0
 class HarmonicIdentifier(Identifier):
     """Names an appliance by a kernel classifier, or says ``unknown``.
 
-    ``predict_proba`` takes it that the appliance is a known one. The model keeps its examples, so
-    that ``add`` can teach it more.
+    With numbers as labels it says -1 instead, or less if that is taken, since scikit-learn's scores
+    take no mix of numbers and words. ``predict_proba`` takes it that the appliance is a known one.
+    The model keeps its examples, so that ``add`` can teach it more.
 
     Parameters
     ----------
@@ -105,9 +106,9 @@ class HarmonicIdentifier(Identifier):
         scores, nearness = self._judge(features)
         best = scores.argmax(axis=1)
         known = expit(nearness[np.arange(len(best)), best])
-        # Classes that are numbers stay numbers beside the word.
-        classes = self.classes_ if self.classes_.dtype.kind == "U" else self.classes_.astype(object)
-        names = np.where(known > 0.5, classes[best], UNKNOWN)
+        numbered = self.classes_.dtype.kind in "biuf"
+        unknown = np.int64(min(int(self.classes_[0]), 0) - 1) if numbered else UNKNOWN
+        names = np.where(known > 0.5, self.classes_[best], unknown)
         return names, np.where(known > 0.5, known * scores.max(axis=1), 1 - known)
 
     def _judge(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
