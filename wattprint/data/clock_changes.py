@@ -8,7 +8,7 @@ import numpy as np
 
 from wattprint.data.parsed import Key, Parsed
 from wattprint.data.rows import Rows
-from wattprint.data.times import REPEATED, as_old_time, second_pass
+from wattprint.data.times import REPEATED, repeated_hour_ends, second_pass
 from wattprint.schemas import Reject
 from wattprint.schemas.records import SECOND_NS
 from wattprint.signal.runs import group_rows
@@ -38,14 +38,17 @@ class RepeatedHours:
 
     def hold(self, parsed: Parsed, repeated: np.ndarray, rows: Rows) -> np.ndarray:
         """Returns which rows are held: the ``repeated`` ones, and those that end their hour."""
-        good_ns, taken = parsed.time_ns[rows.good], repeated.copy()
-        taken[rows.good] |= as_old_time(good_ns, self.zone) != good_ns
+        good_ns = parsed.time_ns if rows.good.all() else parsed.time_ns[rows.good]
+        taken = repeated.copy()
+        if len(ends := repeated_hour_ends(good_ns, self.zone)[0]):
+            taken[np.flatnonzero(rows.good)[ends]] = True
         for own in group_rows(parsed.codes) if taken.any() else ():
             own = own[rows.good[own]]
             if not (inside := taken[own]).any():
                 continue
             time_ns, held = parsed.time_ns[own], self.held[parsed.keys[parsed.codes[own[0]]]]
-            steps = np.diff(time_ns)[~(repeated[own[1:]] & repeated[own[:-1]])]
+            twice = repeated[own]
+            steps = np.diff(time_ns)[~(twice[1:] & twice[:-1])]
             self.forward += int(np.sum(steps > 0))
             self.backward += int(np.sum(steps < 0))
             held.pieces.append(parsed.take(own[inside]))
@@ -59,7 +62,8 @@ class RepeatedHours:
         in_order = 2 * min(self.forward, self.backward) <= max(self.forward, self.backward)
         for key, held in self.held.items():
             parsed, others = Parsed.join(key, held.pieces), np.concatenate(held.others)
-            first_ns = as_old_time(parsed.time_ns, self.zone)
+            first_ns = parsed.time_ns.copy()
+            np.put(first_ns, *repeated_hour_ends(first_ns, self.zone))
             later_ns, ends = second_pass(parsed.time_ns, self.zone), first_ns != parsed.time_ns
             others = np.append(others, later_ns[ends])
             starts = np.isin(later_ns, first_ns[ends])

@@ -105,9 +105,9 @@ def second_pass(time_ns: np.ndarray, zone: str) -> np.ndarray:
     return pc.assume_timezone(wall, zone, ambiguous="latest").cast(pa.int64()).to_numpy()
 
 
-def as_old_time(time_ns: np.ndarray, zone: str) -> np.ndarray:
-    """The same times, but that the end of a repeated hour becomes the moment when the clocks went
-    back. An interval's end may be written so: ``03:00`` for both, in a Berlin autumn."""
+def repeated_hour_ends(time_ns: np.ndarray, zone: str) -> tuple[np.ndarray, np.ndarray]:
+    """The rows at the end of a repeated hour, and for each the moment when the clocks went back.
+    An interval's end may be written alike for both: ``03:00``, in a Berlin autumn."""
 
     def falls(moments: np.ndarray) -> np.ndarray:
         wall = pc.local_timestamp(pa.array(moments.ravel(), pa.timestamp("ns", zone)))
@@ -115,14 +115,11 @@ def as_old_time(time_ns: np.ndarray, zone: str) -> np.ndarray:
 
     days = np.arange(time_ns.min() // DAY_NS - 1, time_ns.max() // DAY_NS + 2) * DAY_NS
     quarters = days[:-1, None][falls(days) > 0] + np.arange(0, DAY_NS + 1, _QUARTER_NS)
-    if not len(quarters):
-        return time_ns
     back_ns = falls(quarters)
-    changes, back_ns = quarters[:, 1:][back_ns > 0], back_ns[back_ns > 0]
-    rows = np.flatnonzero(np.isin(time_ns, changes + back_ns))
-    old_ns = time_ns.copy()
-    old_ns[rows] = changes[np.searchsorted(changes + back_ns, time_ns[rows])]
-    return old_ns
+    changes = quarters[:, 1:][back_ns > 0]
+    ends_ns = changes + back_ns[back_ns > 0]
+    rows = np.flatnonzero(np.isin(time_ns, ends_ns))
+    return rows, changes[np.searchsorted(ends_ns, time_ns[rows])]
 
 
 def _in_numbers(text: pa.Array) -> pa.Array:
