@@ -39,6 +39,7 @@ EXCHANGE = ["500,0"] * 20 + ["0,800", "20,100", "300,0"]
     ("header", "rest"),
     [
         ("power,powerProduction", ""),
+        ("POWER,POWERPRODUCTION,LASTMETERPRODUCTION", ",7"),
         ("power,powerProduction,averagePower,accumulatedProduction,lastMeterConsumption", ",9,1,7"),
         ("consumption,production,consumptionUnit,unitPrice", ",Wh,0.3"),
         ("Forbruk (W),Produksjon (W)", ""),
