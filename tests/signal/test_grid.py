@@ -43,4 +43,6 @@ def test_rhythm_is_the_time_between_starts_and_ignores_gaps():
 def test_readings_in_bursts_get_the_interval_of_their_pauses():
     bursts = (300 * np.arange(20)[:, None] + [0, 5, 10, 15]).ravel()
     patchy = 60 * np.flatnonzero(np.random.default_rng(0).random(999) < 0.6)
-    assert [interval_for(seconds * 10**9) for seconds in (bursts, patchy)] == [300, 60]
+    sped_up = np.r_[0:36_000:120, 36_000:39_600:5]
+    found = [interval_for(seconds * 10**9) for seconds in (bursts, patchy, sped_up)]
+    assert found == [300, 60, 120]

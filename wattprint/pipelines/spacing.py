@@ -4,25 +4,21 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from wattprint.data import ReadOptions
 from wattprint.data.power import ReadingBlock, read_power_file
 from wattprint.data.sources import MAINS, Dataset, PowerFile
-from wattprint.schemas.records import SECOND_NS
 from wattprint.signal.grid import interval_for, too_coarse
 from wattprint.signal.runs import group_rows
 from wattprint.transforms.files import STORAGE
 
 _FILES, _METERS = 8, 25
-_LEAST_READINGS, _LEAST_SPACINGS = 3, 200
-_LONGEST_SPACING_NS = 1000 * SECOND_NS
-"""A longer one among close readings is a gap."""
+_LEAST_READINGS = 3
 
 
-def starter_interval(dataset: Dataset, options: ReadOptions) -> int | None:
+def starter_interval(dataset: Dataset) -> int | None:
     """The interval for a run with no model, or None if there is no mains to use."""
     if not any(file.has_mains for file in dataset.power):
         return None
-    intervals = _file_intervals(dataset.power, options)
+    intervals = _file_intervals(dataset.power)
     if None in intervals.values() and all(file.has_battery for file in dataset.power):
         return None
     usable = {path: interval_s for path, interval_s in intervals.items() if interval_s}
@@ -35,28 +31,18 @@ def starter_interval(dataset: Dataset, options: ReadOptions) -> int | None:
     return max(usable.values(), default=3600 if intervals else 60)
 
 
-def _file_intervals(files: Sequence[PowerFile], options: ReadOptions) -> dict[str, int | None]:
+def _file_intervals(files: Sequence[PowerFile]) -> dict[str, int | None]:
     """By path: the interval that suits most of a file's meters, or None if no interval does."""
     files, intervals = [file for file in files if file.has_mains], {}
     for file in files[:: len(files) // _FILES + 1]:
-        if times := sorted(_first_times(file, options), key=_filled_interval):
-            interval_s = _filled_interval(usual := times[len(times) // 2])
+        if times := sorted(_first_times(file), key=interval_for):
+            interval_s = interval_for(usual := times[len(times) // 2])
             intervals[file.path] = None if too_coarse(usual, interval_s) else interval_s
     return intervals
 
 
-def _filled_interval(time_ns: np.ndarray) -> int:
-    """Spacings count by their length here, or a few bursts of readings would outvote the day."""
-    steps = np.sort(np.diff(np.sort(time_ns)))
-    steps = steps[steps <= _LONGEST_SPACING_NS]
-    if len(steps) < _LEAST_SPACINGS:
-        return interval_for(time_ns)
-    usual = steps[np.searchsorted(np.cumsum(steps), steps.sum() / 2)]
-    return max(interval_for(time_ns), interval_for(np.array([0, usual])))
-
-
-def _first_times(file: PowerFile, options: ReadOptions) -> Iterator[np.ndarray]:
-    for block in read_power_file(file, options, STORAGE):
+def _first_times(file: PowerFile) -> Iterator[np.ndarray]:
+    for block in read_power_file(file, STORAGE):
         if isinstance(block, ReadingBlock) and MAINS in block.watts:
             known = np.flatnonzero(np.isfinite(block.watts[MAINS]))
             for rows in group_rows(block.codes[known])[:_METERS]:

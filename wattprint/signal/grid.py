@@ -13,7 +13,9 @@ Gridded = tuple[np.ndarray, np.ndarray]
 CLOSE_INTERVALS = 1.2
 """Readings up to this many intervals apart follow closely on each other."""
 
-_LONGEST_PAUSE_S, _FEW = 900, 10
+_LONGEST_PAUSE_S = 1000
+"""A longer one among close readings is a gap."""
+_FEW, _MANY = 10, 200
 _INTERVALS_S = (60, 120, 300, 600, 900, 1800, 3600)
 
 
@@ -67,9 +69,13 @@ def interval_for(time_ns: np.ndarray) -> int:
     def fills(interval_s: int, share: float) -> bool:
         return bool(np.minimum(spacings_s, interval_s).sum() >= share * spacings_s.sum())
 
-    if len(spacings_s) < _FEW or fills(usual_s, 0.35):
+    if len(spacings_s) >= _FEW and not fills(usual_s, 0.35):
+        return next(s for s in _INTERVALS_S if fills(s, 0.85))
+    if len(spacings_s) < _MANY:
         return usual_s
-    return next(s for s in _INTERVALS_S if fills(s, 0.85))
+    # Each counts by its length, or a few hours of close readings would outvote the day.
+    close_s = np.quantile(spacings_s, 0.25, weights=spacings_s, method="inverted_cdf")
+    return max(usual_s, round_interval(close_s))
 
 
 def usual_spacing(time_ns: np.ndarray, quantile: float = 0.5) -> float:
