@@ -3,7 +3,7 @@
 import pytest
 
 from tests.power_files import load, readings, table, watts, write
-from wattprint.data import ReadOptions, discover, load_power
+from wattprint.data import discover
 from wattprint.schemas import InputError
 
 BERLIN = {"timezone": "Europe/Berlin"}
@@ -102,12 +102,6 @@ def test_columns_are_chosen_renamed_and_turned_round(path, options, expected):
 def test_a_sum_must_name_columns(path, mains, message):
     with pytest.raises(InputError, match=message):
         load(path, table("time,north,south", "1,2"), mains=mains)
-
-
-def test_options_may_come_after_discovery(path):
-    files = discover(write(path, "when,x,y\n2024-03-13 12:00,1,2\n")).power
-    (series,) = load_power(files, 60, ReadOptions(timezone="UTC", mains="y", unit="kW"))
-    assert series.mains.tolist() == [2000]
 
 
 def test_what_was_inferred_is_noted_once_for_many_files(tmp_path):

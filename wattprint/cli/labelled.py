@@ -27,7 +27,7 @@ class Reader:
         dataset.check()
         self._start(dataset, 1)
         _note_unused(dataset)
-        meters = load_power(dataset.power, interval_s, self.options, self.storage, self._reject)
+        meters = load_power(dataset.power, interval_s, self.storage, self._reject)
         self._finish(1)
         return meters
 

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from wattprint.data.options import DEFAULT_OPTIONS, ReadOptions
 from wattprint.data.power import read_power_file
 from wattprint.data.sources import MAINS, PowerFile
 from wattprint.schemas import InputError, PowerSeries, Reject
@@ -24,7 +23,6 @@ def refuse(reject: Reject) -> None:
 def load_power(
     files: Iterable[PowerFile],
     interval_s: int | None = None,
-    options: ReadOptions = DEFAULT_OPTIONS,
     storage: Storage = LOCAL,
     on_reject: OnReject = refuse,
 ) -> list[PowerSeries]:
@@ -38,7 +36,7 @@ def load_power(
     for file in files:
         if not file.channel and not file.has_mains:
             raise InputError(f"{file.path} has no column of mains, which training and scoring need")
-        for block in read_power_file(file, options, storage, appliances=True):
+        for block in read_power_file(file, storage, appliances=True):
             if isinstance(block, Reject):
                 on_reject(block)
                 continue

@@ -9,11 +9,11 @@ from wattprint.data.delimited import DelimitedFile
 from wattprint.data.layouts.finder import NoPower, find_layout
 from wattprint.data.layouts.layout import Clock, Doubt, Layout, Quantity, Term
 from wattprint.data.nilmtk import read_meter
-from wattprint.data.options import DEFAULT_OPTIONS, ReadOptions
+from wattprint.data.options import ReadOptions
 from wattprint.data.power_tables import parse_table
 from wattprint.data.sequences import Sequences
 from wattprint.data.sources import MAINS, PowerFile
-from wattprint.data.tables import OpenTable, open_table
+from wattprint.data.tables import OpenTable
 from wattprint.schemas import InputError, Reject
 from wattprint.schemas.records import BATTERY
 from wattprint.schemas.storage import LOCAL, Storage
@@ -38,17 +38,15 @@ class ReadingBlock:
 
 
 def power_table(opened: OpenTable, size: int, options: ReadOptions) -> PowerFile:
-    """What is in doubt is raised only when the file is read, which may be with more options."""
+    """What is in doubt is raised only when the file is read, so that it can still be inspected."""
     path = opened.table.path
     try:
         layout = find_layout(opened, options)
     except Doubt as doubt:
         text = f"{path}{',' if str(doubt).startswith(('line ', 'row ')) else ':'} {doubt}"
         foreign = isinstance(doubt, NoPower)
-        return PowerFile(path, size, path, options=options, doubt=text, foreign=foreign)
-    return PowerFile(
-        path, size, path if layout.meter is None else "", layout=layout, options=options
-    )
+        return PowerFile(path, size, path, doubt=text, foreign=foreign)
+    return PowerFile(path, size, path if layout.meter is None else "", layout=layout)
 
 
 def split_power_file(file: PowerFile, storage: Storage = LOCAL) -> list[PowerFile]:
@@ -66,22 +64,16 @@ def split_power_file(file: PowerFile, storage: Storage = LOCAL) -> list[PowerFil
 
 
 def read_power_file(
-    file: PowerFile,
-    options: ReadOptions = DEFAULT_OPTIONS,
-    storage: Storage = LOCAL,
-    appliances: bool = False,
+    file: PowerFile, storage: Storage = LOCAL, appliances: bool = False
 ) -> Iterator[ReadingBlock | Reject]:
     """A file's readings in blocks, and the rows that cannot be used.
 
-    ``options``, if given, take the place of those that the file was discovered with. A table's
-    appliance columns are read only if asked for, and then each row needs mains. Otherwise mains or
-    the battery will do, and the other is NaN. Raises :class:`InputError` if no row can be used.
+    A table's appliance columns are read only if asked for, and then each row needs mains.
+    Otherwise mains or the battery will do, and the other is NaN. Raises :class:`InputError` if no
+    row can be used.
     """
     if file.channel:
         return _read_channel(file, file.channel, storage)
-    if options not in (DEFAULT_OPTIONS, file.options):
-        anew = power_table(open_table(file.path, storage), file.size, options)
-        file = replace(file, layout=anew.layout, doubt=anew.doubt)
     if not file.layout:
         raise InputError(file.doubt)
     names = list(file.layout.quantities) if appliances else _watched(file.layout)

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 
 from wattprint.data.layouts.layout import MAINS, Layout
 from wattprint.data.meter_names import Origin
-from wattprint.data.options import DEFAULT_OPTIONS, ReadOptions
 from wattprint.data.rows import Part
 from wattprint.schemas import InputError, Span
 from wattprint.schemas.records import BATTERY, Kind
@@ -30,8 +29,6 @@ class PowerFile:
     node: str = ""
     """Where a channel lies in an HDF5 file."""
     layout: Layout | None = field(default=None, hash=False, repr=False)
-    options: ReadOptions = field(default=DEFAULT_OPTIONS, repr=False)
-    """Those that the layout was found with."""
     doubt: str = ""
     """Why a table has no layout, and the options that would give it one."""
     foreign: bool = False

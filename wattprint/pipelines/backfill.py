@@ -68,7 +68,7 @@ def backfill(
         if may_fork and runner.batched:
             sizes = [file.size for files in dataset.by_kind().values() for file in files]
             runner.workers.fork(sum(sizes) // _HELPER_BYTES)
-        chosen = _choose_models(models, dataset, site, options)
+        chosen = _choose_models(models, dataset, site)
         folder = stack.enter_context(staging(out))
         known = read_meters(out)
         dataset = name_sources(dataset, known, STORAGE)
@@ -80,7 +80,7 @@ def backfill(
         if dataset.power:
             power = chosen.get("power")
             assert power is None or isinstance(power, Disaggregator)
-            receipts, covered = _run_power(dataset, power, site, options, runner, folder)
+            receipts, covered = _run_power(dataset, power, site, runner, folder)
         if "waveform" in chosen:
             found = _run_waveforms(dataset, options, runner, folder)
             covered["events"] = merge_coverage(found, "events") or _refuse(found)
@@ -94,9 +94,7 @@ def backfill(
     return summarise(receipts, covered, site, dataset.notes, chosen.get("power"))
 
 
-def _choose_models(
-    models: Models, dataset: Dataset, site: Site, options: ReadOptions
-) -> dict[str, Model]:
+def _choose_models(models: Models, dataset: Dataset, site: Site) -> dict[str, Model]:
     """The model for each kind of data that there is."""
     given = models_by_kind(models)
     if given and not any(files and kind in given for kind, files in dataset.by_kind().items()):
@@ -105,7 +103,7 @@ def _choose_models(
             f"{dataset.by_kind()[kind][0].path} holds {kind} data, but {name} is for {model.kind} "
             f"data ({model.method}); pass one from `wattprint train` on {kind} data, or none"
         )
-    interval_s = None if "power" in given else starter_interval(dataset, options)
+    interval_s = None if "power" in given else starter_interval(dataset)
     kinds: list[Kind] = ["waveform", "power"] if interval_s else ["waveform"]
     at_hand = with_defaults(given, kinds, site, interval_s or 60)
     chosen: dict[str, Model] = {}
@@ -120,7 +118,6 @@ def _choose_models(
 def sort_power(
     dataset: Dataset,
     windowing: PowerWindowing,
-    options: ReadOptions,
     runner: Runner,
     folder: str,
     with_mains: bool = True,
@@ -128,13 +125,7 @@ def sort_power(
     """Spill mains and measured batteries into sorted files. The receipts are for the rejects."""
     files = [file for file in dataset.power if file.has_mains or file.has_battery]
     files = [part for file in files for part in split_power_file(file, STORAGE)]
-    graph = partial(
-        graphs.sort_power,
-        windowing=windowing,
-        options=options,
-        with_mains=with_mains,
-        folder=folder,
-    )
+    graph = partial(graphs.sort_power, windowing=windowing, with_mains=with_mains, folder=folder)
     spills, receipts = _run_spilling(runner, "Reading power", graph, files, _BATCH_BYTES, folder)
     for spill in spills:
         if spill.error:
@@ -161,16 +152,11 @@ def _shards(spills: list[Spill], runner: Runner) -> list[Shard]:
 
 
 def _run_power(
-    dataset: Dataset,
-    model: Disaggregator | None,
-    site: Site,
-    options: ReadOptions,
-    runner: Runner,
-    folder: str,
+    dataset: Dataset, model: Disaggregator | None, site: Site, runner: Runner, folder: str
 ) -> tuple[list[Receipt], dict[str, Spans]]:
     grid = (model.interval_s, model.context) if model else (BATTERY_INTERVAL_S, Context())
     windowing, saved = PowerWindowing.of(*grid), f"{folder}/power" if model else None
-    spills, receipts = sort_power(dataset, windowing, options, runner, folder, bool(model))
+    spills, receipts = sort_power(dataset, windowing, runner, folder, bool(model))
     tracked = bool(model and model.battery_)
     graph = partial(
         graphs.disaggregate_power, windowing=windowing, model=saved, tracked=tracked, folder=folder

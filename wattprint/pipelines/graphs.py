@@ -22,13 +22,9 @@ from wattprint.transforms.whole_meters import SpillMeters, gather_meters
 
 
 def sort_power(
-    files: beam.PCollection,
-    windowing: PowerWindowing,
-    options: ReadOptions,
-    with_mains: bool,
-    folder: str,
+    files: beam.PCollection, windowing: PowerWindowing, with_mains: bool, folder: str
 ) -> beam.PCollection:
-    spills, rejects = files | SpillPower(f"{folder}/spills", windowing, options, with_mains)
+    spills, rejects = files | SpillPower(f"{folder}/spills", windowing, with_mains)
     return (spills, rejects | StageResults(folder)) | beam.Flatten()
 
 

@@ -81,7 +81,7 @@ def replay(
         kafka.plain_errors(),
         contextlib.closing(TopicWriter(kafka.settings(STORAGE), _PATIENCE_S)) as writer,
     ):
-        readings = itertools.chain(_read_power(dataset, options, replayed), map(_power_of, homes))
+        readings = itertools.chain(_read_power(dataset, replayed), map(_power_of, homes))
         blocks = itertools.chain(_read_waveforms(dataset, options, replayed), map(_wave_of, homes))
         runs, frames = _runs(readings, speed), (f for block in blocks for f in _frames(block))
         for message in _paced([runs, frames], speed) if speed else itertools.chain(runs, frames):
@@ -94,16 +94,14 @@ def replay(
     return replayed
 
 
-def _read_power(
-    dataset: Dataset, options: ReadOptions, replayed: Replayed
-) -> Iterator[PowerReadings]:
+def _read_power(dataset: Dataset, replayed: Replayed) -> Iterator[PowerReadings]:
     """Each meter's day, one day after another. Legs are added up second by second."""
     if not dataset.power:
         return
     windowing, runner = PowerWindowing.of(1, Context()), Runner(())
     with tempfile.TemporaryDirectory() as folder:
         with runner.workers:
-            spills, receipts = sort_power(dataset, windowing, options, runner, folder)
+            spills, receipts = sort_power(dataset, windowing, runner, folder)
         for receipt in receipts:
             replayed.rejects += receipt.rejects
             replayed.first_reject = replayed.first_reject or receipt.first_reject

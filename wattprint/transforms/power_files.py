@@ -14,7 +14,6 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
-from wattprint.data.options import ReadOptions
 from wattprint.data.power import ReadingBlock, read_power_file
 from wattprint.data.sources import MAINS, PowerFile
 from wattprint.schemas import InputError, PowerReadings, Reject
@@ -55,11 +54,10 @@ class SpillPower(Transform):
 
     folder: str
     windowing: PowerWindowing
-    options: ReadOptions
     with_mains: bool = True
 
     def expand(self, files: beam.PCollection) -> Any:
-        spill = _SpillPowerFn(self.folder, self.windowing, self.options, self.with_mains)
+        spill = _SpillPowerFn(self.folder, self.windowing, self.with_mains)
         return split_rejects(files, beam.ParDo(spill))
 
 
@@ -117,15 +115,13 @@ def _read_usable(shard: Shard, windowing: PowerWindowing) -> Iterator[Any]:
 
 
 class _SpillPowerFn(SpillFn):
-    def __init__(
-        self, folder: str, windowing: PowerWindowing, options: ReadOptions, with_mains: bool
-    ) -> None:
+    def __init__(self, folder: str, windowing: PowerWindowing, with_mains: bool) -> None:
         super().__init__(folder)
-        self.windowing, self.options, self.with_mains = windowing, options, with_mains
+        self.windowing, self.with_mains = windowing, with_mains
 
     def process(self, file: PowerFile) -> Iterator[Any]:
         try:
-            for item in read_power_file(file, self.options, STORAGE):
+            for item in read_power_file(file, STORAGE):
                 if isinstance(item, Reject):
                     yield tagged(item)
                 else:
