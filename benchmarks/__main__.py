@@ -9,7 +9,7 @@ import subprocess
 import sys
 from functools import partial
 
-from benchmarks.processes import run_parts
+from benchmarks.harness import run_parts
 
 MODULES = {
     "commands": [],

@@ -7,10 +7,12 @@ Exits with 1 if the default settings miss a target.
 
 import sys
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from benchmarks import redd
+from benchmarks.harness import by_name, row, run_parts
 from wattprint.data import ReadOptions, discover, load_power
 from wattprint.evaluation import fit_disaggregator, splits
 from wattprint.models import Bats, StepNet, Zeros
@@ -40,11 +42,11 @@ def targets(data):
         for name, split, seeds in (("validation", redd.validation, 3), ("test", redd.test, 8)):
             results = redd.score_all([*seeded(seeds), Zeros()], split(data, number))
             *own, zeros = errors = redd.errors(results)
-            redd.row(f"House {number}, {name}", *results[0].appliances, "mean")
-            redd.row("Seed 0, the default", *own[0], own[0].mean())
-            redd.row(f"Mean of {seeds} seeds", *np.mean(own, axis=0), np.mean(own))
-            redd.row("All zeros", *zeros, zeros.mean())
-            redd.row("Each seed's mean", *errors[:-1].mean(axis=1))
+            row(f"House {number}, {name}", *results[0].appliances, "mean")
+            row("Seed 0, the default", *own[0], own[0].mean())
+            row(f"Mean of {seeds} seeds", *np.mean(own, axis=0), np.mean(own))
+            row("All zeros", *zeros, zeros.mean())
+            row("Each seed's mean", *errors[:-1].mean(axis=1))
         passed &= own[0].mean() <= MEAN_TARGETS_W[number] and (own[0] <= zeros + 1).all()
         passed &= results[0].appliances["battery"].mae_w <= BATTERY_TARGETS_W[number]
     return passed
@@ -54,7 +56,7 @@ def variants(data, table):
     folds = [redd.validation(data, number) for number in redd.HOUSES]
     for label, settings in VARIANTS[table].items():
         models = seeded(2, **settings)
-        redd.row(label, *(redd.errors(redd.score_all(models, split)).mean() for split in folds))
+        row(label, *(redd.errors(redd.score_all(models, split)).mean() for split in folds))
 
 
 def drift(data):
@@ -64,7 +66,7 @@ def drift(data):
         folds = redd.validation(data, number).folds
         raised = [(train, [replace(test, mains=test.mains + 30)]) for train, (test,) in folds]
         means.append(redd.errors(redd.score_all(seeded(2), splits.Split("", raised))).mean())
-    redd.row("30 W more standing load", *means)
+    row("30 W more standing load", *means)
 
 
 def short(data):
@@ -73,14 +75,14 @@ def short(data):
         split = splits.rolling(load_power(discover(data / path).power))
         errors = redd.errors(redd.score_all([StepNet(), Bats(), Zeros()], split))
         worse = np.count_nonzero(errors[0] > errors[2] + 1)
-        redd.row(path, *errors.mean(axis=1), f"{worse} of {errors.shape[1]}")
+        row(path, *errors.mean(axis=1), f"{worse} of {errors.shape[1]}")
 
 
 def battery(data):
     """A real battery that follows the load: from the grid's meter, and from a meter that sees
     the home and the battery but not the solar panels."""
     solar = ReadOptions(columns={"solar": "solar"})
-    (series,) = load_power(discover(data / "battery/givenergy.csv").power, 60, solar)
+    (series,) = load_power(discover(data / "battery/givenergy.csv", options=solar).power, 60)
     watts = series.appliances
     for label, mains in (
         ("Net meter", series.mains),
@@ -88,7 +90,7 @@ def battery(data):
     ):
         alone = replace(series, mains=mains, appliances={"battery": watts["battery"]})
         results = redd.score_all([StepNet(), Bats(), Zeros()], splits.rolling([alone]))
-        redd.row(label, *redd.errors(results)[:, 0])
+        row(label, *redd.errors(results)[:, 0])
     print(f"mains is within 50 W of zero {np.mean(np.abs(series.mains) < 50):.0%} of the time")
 
 
@@ -108,16 +110,10 @@ def rates(data):
             means.append(
                 np.mean([np.abs(to_grid(later.time_ns, e, 60)[1]).mean() for e in misfits])
             )
-        redd.row(f"{interval_s} s", *means)
+        row(f"{interval_s} s", *means)
 
 
 if __name__ == "__main__":
-    others = {"drift": drift, "short": short, "battery": battery, "rates": rates}
-    folder, parts = redd.arguments(__doc__, ["targets", *VARIANTS, *others])
-    missed = "targets" in parts and not targets(folder)
-    for part in parts:
-        if part in VARIANTS:
-            variants(folder, part)
-        elif part in others:
-            others[part](folder)
-    sys.exit(bool(missed))
+    tables = {name: partial(variants, table=name) for name in VARIANTS}
+    parts = by_name(targets) | tables | by_name(drift, short, battery, rates)
+    sys.exit(run_parts(__doc__, parts, data=True))

@@ -18,8 +18,8 @@ from pathlib import Path
 from pyarrow import csv
 
 from benchmarks import archives
-from benchmarks.kernels import timed
-from benchmarks.processes import check, run_command, run_parts, run_python
+from benchmarks.harness import check, run_parts, timed
+from benchmarks.processes import run_command, run_python
 from benchmarks.trained import disaggregator, identifier
 
 

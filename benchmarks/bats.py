@@ -11,6 +11,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from benchmarks import redd
+from benchmarks.harness import by_name, row, run_parts
 from wattprint.evaluation import fit_disaggregator
 from wattprint.models import DDSC, Bats
 
@@ -39,7 +40,7 @@ def parts(data):
     models.append(Bats(**models[3].get_params() | {"solver": "cvxpy"}))
     houses = [redd.score_all(models, redd.validation(data, number)) for number in redd.HOUSES]
     for label, *results in zip(labels, *houses, strict=True):
-        redd.row(label, *(scores.mean_mae_w for scores in results), f"{results[0].predict_s:.2f}")
+        row(label, *(scores.mean_mae_w for scores in results), f"{results[0].predict_s:.2f}")
 
 
 def windows(data):
@@ -51,7 +52,7 @@ def windows(data):
             models = [Bats(**settings | {"period": period}) for period in PERIODS]
             means = redd.errors(redd.score_all(models, redd.validation(data, number))).mean(axis=1)
             error.plot(PERIODS, means, f"C{number - 1}o{line}", label=f"house {number}, {label}")
-            redd.row(f"House {number}, {label}", *means)
+            row(f"House {number}, {label}", *means)
     for period in PERIODS:
         model = Bats(**published | {"period": period, "discriminative_rounds": 30})
         errors = np.array(fit_disaggregator(model, redd.house(data, 1, "train")).errors_)
@@ -65,7 +66,4 @@ def windows(data):
 
 
 if __name__ == "__main__":
-    benchmarks = {"parts": parts, "windows": windows}
-    folder, chosen = redd.arguments(__doc__, list(benchmarks))
-    for name in chosen:
-        benchmarks[name](folder)
+    run_parts(__doc__, by_name(parts, windows), data=True)

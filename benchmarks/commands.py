@@ -13,9 +13,8 @@ import tempfile
 from pathlib import Path
 
 from benchmarks import archives
-from benchmarks.kernels import timed
-from benchmarks.processes import check, run_command, run_python
-from benchmarks.redd import row
+from benchmarks.harness import check, row, timed
+from benchmarks.processes import run_command, run_python
 from benchmarks.trained import disaggregator, identifier
 from wattprint.cli import app
 from wattprint.data import Home, simulator

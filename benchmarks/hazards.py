@@ -5,14 +5,14 @@ healthy battery, and sees no fault.
 """
 
 import itertools
-import time
 from collections import Counter, defaultdict
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 from loky import get_reusable_executor
 
-from benchmarks.redd import arguments, row
+from benchmarks.harness import by_name, row, run_parts, timed
 from wattprint.data import discover, load_power
 from wattprint.data.simulator import Battery
 from wattprint.models import StepNet
@@ -141,8 +141,8 @@ def _name(battery):
     return f"{battery.max_charge_w:,} W {'storage' if battery.max_discharge_w else 'charger'}"
 
 
-def speed(houses):
-    index, mains = houses[1]
+def speed(data):
+    index, mains = houses(data)[1]
     watts = Battery(*SIZES[3]).power(index[-1] - index[0] + 1)[index - index[0]]
     model = StepNet().fit(mains + watts, watts, index, ["battery"])
     watcher = Watcher(model.battery_)
@@ -152,38 +152,45 @@ def speed(houses):
         "From mains": lambda: list(watcher.follow_mains("m", Watch(), index, mains + watts)),
         "Measured": lambda: list(watcher.follow_battery("m", Watch(), index, watts)),
     }.items():
-        took = []
-        for _ in range(5):
-            started = time.perf_counter()
-            work()
-            took.append(time.perf_counter() - started)
-        row(name, f"{min(took) / len(index) * 1e6:.2f}")
+        row(name, f"{timed(work, 5)[0] / len(index) * 1e6:.2f}")
 
 
-def main():
-    data, parts = arguments(__doc__, ["mains", "history", "measured", "stepnet", "speed"])
-    houses = {}
+@cache
+def houses(data):
+    found = {}
     for number, name in HOUSES.items():
         (series,) = load_power(discover(data / f"redd/full_rate/{name}.csv.gz").power)
-        houses[number] = series.index, series.mains
-    if "mains" in parts:
-        results = run(cases(), houses, "mains")
-        show("From mains, with a site file", results, by_hazard=True)
-        show("On days and shapes that nothing was tuned on", [r for r in results if r[0].unseen])
-        show("By house", results, lambda case: f"house {case.house}")
-        show("By shape", results, lambda case: case.battery.shape)
-    if "history" in parts:  # House 5 has too few days for a history.
-        chosen = [case for case in cases() if case.house != 5]
-        show("From mains, with no site file", run(chosen, houses, "history"), by_hazard=True)
-    if "measured" in parts:
-        show("Measured, with a site file", run(cases(), houses, "measured"), by_hazard=True)
-    if "stepnet" in parts:
-        chosen = cases([SIZES[0], SIZES[-1]], UNSEEN_SHAPES[:1], [2, 3])
-        show("The same rules on StepNet's estimate", run(chosen, houses, "stepnet"), by_hazard=True)
-        show("The tracker, in the same cases", run(chosen, houses, "mains"), by_hazard=True)
-    if "speed" in parts:
-        speed(houses)
+        found[number] = series.index, series.mains
+    return found
+
+
+def from_mains(data):
+    results = run(cases(), houses(data), "mains")
+    show("From mains, with a site file", results, by_hazard=True)
+    show("On days and shapes that nothing was tuned on", [r for r in results if r[0].unseen])
+    show("By house", results, lambda case: f"house {case.house}")
+    show("By shape", results, lambda case: case.battery.shape)
+
+
+def history(data):
+    chosen = [case for case in cases() if case.house != 5]  # It has too few days for a history.
+    show("From mains, with no site file", run(chosen, houses(data), "history"), by_hazard=True)
+
+
+def measured(data):
+    show("Measured, with a site file", run(cases(), houses(data), "measured"), by_hazard=True)
+
+
+def stepnet(data):
+    chosen = cases([SIZES[0], SIZES[-1]], UNSEEN_SHAPES[:1], [2, 3])
+    titles = {
+        "stepnet": "The same rules on StepNet's estimate",
+        "mains": "The tracker, in the same cases",
+    }
+    for way, title in titles.items():
+        show(title, run(chosen, houses(data), way), by_hazard=True)
 
 
 if __name__ == "__main__":
-    main()
+    parts = {"mains": from_mains} | by_name(history, measured, stepnet, speed)
+    run_parts(__doc__, parts, data=True)

@@ -19,10 +19,9 @@ from sklearn.metrics import f1_score
 from threadpoolctl import threadpool_limits
 
 from benchmarks import mixing
-from benchmarks.kernels import timed
+from benchmarks.harness import by_name, check, run_parts, timed
 from benchmarks.plaid_features import RIDGE, Features
-from benchmarks.processes import check
-from benchmarks.waveform_sets import LATE, hfhad, plaid_cycles, run_parts
+from benchmarks.waveform_sets import LATE, hfhad, plaid_cycles
 from tests import references
 from tests.plaid_archive import write_plaid
 from wattprint.data import discover
@@ -212,6 +211,5 @@ def speed(data):
 
 
 if __name__ == "__main__":
-    usual = groups, cycles, supply, unknown, stream, houses, search, speed, archive
-    parts = {part.__name__: part for part in usual}
-    sys.exit(run_parts(__doc__, parts | {"network": network}, list(parts)))
+    parts = by_name(groups, cycles, supply, unknown, stream, houses, search, speed, archive)
+    sys.exit(run_parts(__doc__, parts | by_name(network), list(parts), data=True))

@@ -8,7 +8,6 @@ are simulated. Exits with 1 if a target is missed.
 
 import argparse
 import sys
-import time
 import warnings
 from pathlib import Path
 
@@ -16,6 +15,7 @@ import numpy as np
 from sklearn.decomposition import SparseCoder
 from threadpoolctl import threadpool_limits
 
+from benchmarks.harness import timed
 from tests import references
 from wattprint.data import Home, discover, load_power, load_signatures
 from wattprint.data.simulator import Use
@@ -25,16 +25,6 @@ from wattprint.models.sparse_coding import sparse_code
 from wattprint.models.twin_svm import fit_planes, squared_distances
 from wattprint.signal.events import find_events
 from wattprint.signal.images import encode_trajectories
-
-
-def timed(function, repeats):
-    """The shortest of several times, and the result."""
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        result = function()
-        times.append(time.perf_counter() - start)
-    return min(times), result
 
 
 def report(name, ours_s, baseline, baseline_s, target, agreement):

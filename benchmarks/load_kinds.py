@@ -12,7 +12,8 @@ import numpy as np
 from sklearn.metrics import adjusted_rand_score
 
 from benchmarks import mixing
-from benchmarks.waveform_sets import LATE, hfhad, plaid_cycles, run_parts
+from benchmarks.harness import by_name, run_parts
+from benchmarks.waveform_sets import LATE, hfhad, plaid_cycles
 from wattprint.data import discover, load_signatures
 from wattprint.models import LoadKinds
 from wattprint.signal.events import find_events
@@ -66,4 +67,4 @@ def stream(data):
 
 
 if __name__ == "__main__":
-    sys.exit(run_parts(__doc__, {"steady": steady, "stream": stream}, ["steady", "stream"]))
+    sys.exit(run_parts(__doc__, by_name(steady, stream), data=True))

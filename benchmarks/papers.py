@@ -14,8 +14,9 @@ from pymoo.algorithms.soo.nonconvex.random_search import RandomSearch
 from pymoo.optimize import minimize
 from pymoo.problems.functional import FunctionalProblem
 
+from benchmarks.harness import run_parts
 from benchmarks.plaid_features import RIDGE, Features
-from benchmarks.waveform_sets import early_to_late, hfhad, plaid_cycles, run_parts
+from benchmarks.waveform_sets import early_to_late, hfhad, plaid_cycles
 from wattprint.evaluation import validate_identifier
 from wattprint.models import CBAMResNet34, TwinSVMIdentifier
 from wattprint.models.fish_swarm import FishSwarm
@@ -97,4 +98,4 @@ def network(data):
 
 if __name__ == "__main__":
     parts = {"twin-svm": twin_svm, "searches": searches, "network": network}
-    sys.exit(run_parts(__doc__, parts, list(parts)))
+    sys.exit(run_parts(__doc__, parts, data=True))

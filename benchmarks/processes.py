@@ -1,7 +1,7 @@
-"""Timing a whole process, and holding a figure against its target."""
+"""Timing a whole process."""
 
-import argparse
 import contextlib
+import os
 import subprocess
 import sys
 import tempfile
@@ -15,10 +15,11 @@ class Cost(NamedTuple):
     seconds: float
     peak_mb: float
     """Resident, summed over the process and its helpers."""
+    cpu_seconds: float
 
 
 def run_python(*arguments, one_core=False):
-    start, peak = time.perf_counter(), 0
+    start, used, peak = time.perf_counter(), sum(os.times()[2:4]), 0
     with tempfile.TemporaryFile() as errors:
         command = [sys.executable, *map(str, arguments)]
         process = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=errors)
@@ -32,22 +33,8 @@ def run_python(*arguments, one_core=False):
         if process.returncode:
             errors.seek(0)
             sys.exit(errors.read().decode())
-    return Cost(time.perf_counter() - start, peak / 1e6)
+    return Cost(time.perf_counter() - start, peak / 1e6, sum(os.times()[2:4]) - used)
 
 
 def run_command(*arguments, one_core=False):
     return run_python("-m", "wattprint", *arguments, one_core=one_core)
-
-
-def check(name, value, least=None, most=None):
-    met = (least is None or value >= least) and (most is None or value <= most)
-    target = f" (target {least or most}{'' if met else ', MISSED'})" if least or most else ""
-    print(f"{name}: {value:.4g}{target}", flush=True)
-    return met
-
-
-def run_parts(description, parts):
-    """Runs the parts that the command line names, or all. Returns 1 if one misses a target."""
-    parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
-    return int(False in [parts[name]() for name in parser.parse_args().only])

@@ -1,8 +1,5 @@
 """The REDD benchmark's houses, and scoring many models on them at once."""
 
-import argparse
-from pathlib import Path
-
 import numpy as np
 from loky import get_reusable_executor
 
@@ -10,15 +7,6 @@ from wattprint.data import discover, load_power
 from wattprint.evaluation import splits, validate_disaggregator
 
 HOUSES = 1, 2
-
-
-def arguments(description, parts):
-    """The folder of real recordings, and the parts to run."""
-    parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("--data", type=Path, required=True)
-    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
-    chosen = parser.parse_args()
-    return chosen.data, chosen.only
 
 
 def house(data, number, part):
@@ -42,8 +30,3 @@ def score_all(models, split):
 def errors(results):
     """(results, appliances) mean absolute errors."""
     return np.array([[own.mae_w for own in scores.appliances.values()] for scores in results])
-
-
-def row(label, *cells):
-    texts = (cell if isinstance(cell, str) else f"{cell:.1f}" for cell in cells)
-    print(f"| {label} | {' | '.join(texts)} |", flush=True)

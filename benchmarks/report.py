@@ -7,20 +7,16 @@ than clean curves. Both sides run as a process of their own, so both pay for sta
 """
 
 import argparse
-import os
-import subprocess
-import sys
 import tempfile
-import time
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
-from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from benchmarks.processes import run_command, run_python
+from wattprint.data import Home
 from wattprint.schemas.alerts import SEVERITIES, Alert, Evidence, alerts_table
 from wattprint.schemas.records import DAY_S, SECOND_NS
 from wattprint.schemas.results import EVENTS, REJECTS, pack_trajectories, power_table
@@ -46,8 +42,6 @@ def write(table, folder, result, day, name):
 
 
 def write_power(folder, meters, days, rng):
-    from wattprint.data import Home
-
     homes = [Home(seed).power(days) for seed in range(min(meters, HOMES))]
     for day in range(days):
         for first in range(0, meters, 80):
@@ -103,27 +97,15 @@ def simulate(folder, meters, days, troubled):
         write_troubles(folder, meters, rng)
 
 
-def measure(*arguments):
-    """Seconds, seconds of CPU, and the peak memory in MB."""
-    start = time.perf_counter()
-    process = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL)
-    _, status, used = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(1)
-    return time.perf_counter() - start, used.ru_utime + used.ru_stime, used.ru_maxrss / 1024
-
-
 def main(root, names):
     print("results         M rows  read, s  CPU s  report, s  CPU s  peak MB  page MB")
     for name in names or CASES:
         folder = root / name
         if not folder.exists():
-            # Elsewhere, since a child's peak memory starts from that of its parent.
-            with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-                pool.submit(simulate, folder, *CASES[name]).result()
+            simulate(folder, *CASES[name])
         rows = sum(pq.read_metadata(path).num_rows for path in folder.glob("*/*/*.parquet"))
-        read_s, read_cpu_s, _ = measure("-c", ONLY_READ, folder)
-        wall_s, cpu_s, peak = measure("-m", "wattprint", "report", folder)
+        read_s, _, read_cpu_s = run_python("-c", ONLY_READ, folder)
+        wall_s, peak, cpu_s = run_command("report", folder)
         page = (folder / "report.html").stat().st_size / 1e6
         print(
             f"{name:15}{rows / 1e6:7.1f}{read_s:9.1f}{read_cpu_s:7.1f}{wall_s:11.1f}{cpu_s:7.1f}"

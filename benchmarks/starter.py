@@ -5,18 +5,16 @@
 The simulator and the thresholds were chosen with the `tuning` part in view; see docs/starter.md.
 """
 
-import subprocess
-import sys
 import tempfile
-import time
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.dataset
 
-from benchmarks import redd
+from benchmarks.harness import by_name, row, run_parts, timed
+from benchmarks.processes import run_command
 from wattprint.data import discover, load_power
 from wattprint.data.simulator import Household, write_power
 from wattprint.evaluation.power import appliance_scores
@@ -41,14 +39,6 @@ LEAST_MINUTES = 10
 """An appliance that is on for fewer counts as one that the home lacks."""
 
 
-def wattprint(*arguments):
-    """The seconds that a command takes."""
-    start = time.perf_counter()
-    command = [sys.executable, "-m", "wattprint", *map(str, arguments)]
-    subprocess.run(command, check=True, capture_output=True)
-    return time.perf_counter() - start
-
-
 @cache
 def estimates(path):
     """The house, and each appliance's estimates with no model and with an adapted one."""
@@ -56,9 +46,9 @@ def estimates(path):
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         write_power(house, mains := folder / "mains.csv", appliances=False)
-        wattprint("train", mains, "--out", folder / "model")
+        run_command("train", mains, "--out", folder / "model")
         for way, model in {"plain": [], "adapted": ["--model", folder / "model"]}.items():
-            wattprint("backfill", mains, *model, "--out", folder / way)
+            run_command("backfill", mains, *model, "--out", folder / way)
             rows = pyarrow.dataset.dataset(folder / way / "power").to_table().sort_by("time")
             names = rows["appliance"].cast(pa.string()).to_numpy(zero_copy_only=False)
             found[way] = {name: rows["watts"].to_numpy()[names == name] for name in set(names)}
@@ -74,7 +64,7 @@ def truths(house):
 
 
 def accuracy(data, part):
-    redd.row(part, "", "Fridge: F1, MAE, energy", *list(CIRCUITS)[1:], "Lacking")
+    row(part, "", "Fridge: F1, MAE, energy", *list(CIRCUITS)[1:], "Lacking")
     for number, shares in PARTS[part].items():
         house, found = estimates(data / f"redd/full_rate/{FILES[number]}.csv.gz")
         rows, true = slice(*(int(share * len(house.mains)) for share in shares)), truths(house)
@@ -85,7 +75,7 @@ def accuracy(data, part):
                 for kind in CIRCUITS
             ]
             lacking = sum(watts[k][rows].sum() for k in KINDS if k in watts and k not in owned)
-            redd.row(f"House {number}", way, *cells, f"{lacking / house.mains[rows].sum():.1%}")
+            row(f"House {number}", way, *cells, f"{lacking / house.mains[rows].sum():.1%}")
 
 
 def _cell(kind, truth, estimate):
@@ -101,9 +91,7 @@ def ukdale(data):
     house, found = estimates(data / "ukdale/four_days")
     for way, watts in found.items():
         shares = {name: own.sum() / house.mains.sum() for name, own in sorted(watts.items())}
-        redd.row(
-            "UK-DALE", way, *(f"{name} {share:.1%}" for name, share in shares.items() if share)
-        )
+        row("UK-DALE", way, *(f"{name} {share:.1%}" for name, share in shares.items() if share))
 
 
 def simulated(data):
@@ -111,35 +99,19 @@ def simulated(data):
     skill = Starter.shipped().skill_
     for number, kind in enumerate(KINDS):
         own = [Skill(*one[number]) for one in (*skill[0], skill[1, 0])]
-        redd.row(kind, *(f"{one.right:.0%}, {one.found:.0%}" for one in own))
+        row(kind, *(f"{one.right:.0%}, {one.found:.0%}" for one in own))
 
 
-def speed(data):
-    with tempfile.TemporaryDirectory() as name:
-        folder, home = Path(name), Household(0).power(30)
-        write_power(home, month := folder / "month.csv", appliances=False)
-        write_power(home.take(slice(1440)), day := folder / "day.csv", appliances=False)
-        write_power(home.take(slice(1440)), folder / "labelled.csv")
-        wattprint("train", folder / "labelled.csv", "--method", "zeros", "--out", folder / "zeros")
-        redd.row("Seconds", "Starter", "All zeros")
-        for label, path in {"A day": day, "A month, with the report": month}.items():
-            cells = []
-            for model in [], ["--model", folder / "zeros"]:
-                out = folder / f"{path.stem}{len(model)}"
-                cells.append(wattprint("backfill", path, *model, "--out", out))
-                cells[-1] += wattprint("report", out) if path == month else 0
-            redd.row(label, *cells)
-        redd.row("Adapting to the month", wattprint("train", month, "--out", folder / "m"), "")
-    model, count = Starter.shipped(), 200
+def live(_):
+    """The milliseconds for one new row of one meter."""
+    model, mains, count = Starter.shipped(), Household(0).power(1).mains, 200
     length = model.context.before + model.context.after + 1
     index = (np.arange(length) + 10**6 * np.arange(count)[:, None]).ravel()
-    start = time.perf_counter()
-    model.predict(np.tile(home.mains[:length], count), index, index % 10**6 == model.context.before)
-    redd.row("One live row, ms", 1000 * (time.perf_counter() - start) / count, "")
+    mains, wanted = np.tile(mains[:length], count), index % 10**6 == model.context.before
+    seconds, _ = timed(lambda: model.predict(mains, index, wanted), 3)
+    row("One live row, ms", 1000 * seconds / count)
 
 
 if __name__ == "__main__":
-    others = {part.__name__: part for part in (ukdale, simulated, speed)}
-    folder, parts = redd.arguments(__doc__, [*PARTS, *others])
-    for part in parts:
-        others[part](folder) if part in others else accuracy(folder, part)
+    houses = {name: partial(accuracy, part=name) for name in PARTS}
+    run_parts(__doc__, houses | by_name(ukdale, simulated, live), data=True)

@@ -19,7 +19,7 @@ import numpy as np
 from sklearn import decomposition
 
 from benchmarks import redd
-from benchmarks.kernels import timed
+from benchmarks.harness import by_name, row, run_parts, timed
 from wattprint.cli.app import app
 from wattprint.data import Home, simulator
 from wattprint.evaluation import fit_disaggregator
@@ -60,7 +60,7 @@ def measure(label, fit, data, repeats):
     train_s, model = timed(lambda: fit(train), repeats)
     predict_s, watts = timed(lambda: model.predict(test.mains, test.index), 2 * repeats)
     error = np.abs(watts - np.column_stack(list(test.appliances.values()))).mean()
-    redd.row(label, f"{train_s:.2f}", f"{predict_s:.3f}", error)
+    row(label, f"{train_s:.2f}", f"{predict_s:.3f}", error)
     return np.array([train_s, predict_s])
 
 
@@ -121,13 +121,10 @@ def memory(_):
         process.submit(_write_year, path := Path(folder, "year.csv")).result()
         for method in ("stepnet", "bats"):
             seconds, peak_gb = process.submit(_train, path, method).result()
-            redd.row(f"{method}, a year of 20 appliances", f"{seconds:.0f} s", f"{peak_gb:.2f} GB")
+            row(f"{method}, a year of 20 appliances", f"{seconds:.0f} s", f"{peak_gb:.2f} GB")
             peaks.append(peak_gb)
     return max(peaks) <= 4
 
 
 if __name__ == "__main__":
-    benchmarks = {"default": default, "dictionaries": dictionaries, "memory": memory}
-    folder, chosen = redd.arguments(__doc__, list(benchmarks))
-    results = [benchmarks[name](folder) for name in chosen]
-    sys.exit(not all(results))
+    sys.exit(run_parts(__doc__, by_name(default, dictionaries, memory), data=True))

@@ -1,8 +1,6 @@
-"""The real, labelled sets that the identifiers are measured on, and how their benchmarks start."""
+"""The real, labelled sets that the identifiers are measured on."""
 
-import argparse
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 
@@ -12,15 +10,6 @@ from wattprint.signal.signatures import as_signatures
 
 LATE = ("block_3", "block_4")
 """HFHAD's groups that played no part in choosing the methods' settings."""
-
-
-def run_parts(description, parts, default):
-    """Runs the parts that the command line names. Returns 1 if one misses a target."""
-    parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("--data", type=Path, required=True)
-    parser.add_argument("--only", nargs="+", choices=parts, default=default)
-    arguments = parser.parse_args()
-    return int(False in [parts[name](arguments.data) for name in arguments.only])
 
 
 @cache
