@@ -2,6 +2,7 @@
 models and site file."""
 
 import ipaddress
+import re
 import shutil
 import subprocess
 import sys
@@ -14,8 +15,10 @@ from apache_beam.runners.worker.worker_pool_main import BeamFnExternalWorkerPool
 import wattprint
 from benchmarks import recovery
 from deploy import services
+from wattprint.pipelines import replay
 
 PACKAGE = Path(wattprint.__file__).parent
+MISMATCH = f"the job was launched from wattprint 99 .* a worker has {wattprint.__version__} "
 BLINDFOLD = """
 import os, sys
 
@@ -55,24 +58,36 @@ def test_a_backfill_gives_the_local_rows(trial, flink):
     recovery.backfill_on_flink(trial, flink)
 
 
-def test_a_worker_that_keeps_to_another_wattprint_says_so(trial, flink, kafka, tmp_path):
-    """Beam's plain pool installs nothing. This one runs the tests' own wattprint."""
+@pytest.fixture
+def mismatched(flink, tmp_path, monkeypatch):
+    """Options for a launcher of version 99, and workers that run the tests' own wattprint."""
     shutil.copytree(PACKAGE, tmp_path / "wattprint")
     with (tmp_path / "wattprint/__init__.py").open("a") as file:
         file.write('__version__ = "99"\n')
+    monkeypatch.chdir(tmp_path)
     address, pool = Pool.start(host=services.HOST)
-    command = [*trial.command(kafka), f"--out={tmp_path}/out", *flink.beam_args]
-    command += [f"--environment_config={address}"]
-    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as process:
-        deadline = threading.Timer(120, process.terminate)
+    yield ["--out=out", *flink.beam_args, f"--environment_config={address}"]
+    pool.stop(None)
+
+
+def test_a_backfill_names_a_worker_with_another_wattprint(trial, mismatched):
+    command = [sys.executable, "-m", "wattprint", "backfill", trial.data[1], *mismatched]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=150)
+    assert done.returncode == 1
+    assert re.match(f"error: the job failed: {MISMATCH}", done.stderr.splitlines()[-1])
+
+
+def test_a_stream_says_why_flink_restarts_it(trial, kafka, mismatched):
+    replay(trial.data[0] / "measured.csv", kafka)
+    command = [*trial.command(kafka), *mismatched]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        deadline = threading.Timer(150, process.terminate)
         deadline.start()
         said = next((line for line in process.stderr if "failed" in line), "")
         deadline.cancel()
         process.terminate()
         process.communicate()
-    pool.stop(None)
-    assert "which failed: the job was launched from wattprint 99 " in said
-    assert f"but a worker has {wattprint.__version__} " in said
+    assert re.match(f"note: Flink restarts the job, which failed: {MISMATCH}", said)
 
 
 def test_the_services_listen_on_loopback_alone(broker, flink):

@@ -2,8 +2,9 @@
 
 import base64
 import hashlib
+import logging
+import re
 import zipfile
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -16,6 +17,11 @@ from wattprint.schemas import WattprintError
 from wattprint.transforms.base import Transform
 
 _PACKAGE = Path(wattprint.__file__).parent
+
+# Beam warns that any wheel must suit the workers' machines, and this one suits all.
+logging.getLogger("apache_beam.runners.portability.stager").addFilter(
+    lambda record: not re.search(r"wattprint-\S+-py3-none-any\.whl", record.getMessage())
+)
 
 
 def write_wheel(folder: str) -> str:
@@ -44,23 +50,18 @@ class CheckPackage(Transform):
     """Passes elements on, but fails on a worker that runs another wattprint."""
 
     def expand(self, elements: beam.PCollection) -> beam.PCollection:
-        return elements | beam.ParDo(_CheckFn(_identity()))
+        # A failure in a first stage's setup would leave Flink waiting for the worker's data.
+        return elements | beam.Map(_checked, _identity())
 
 
-class _CheckFn(beam.DoFn):
-    def __init__(self, launched: str) -> None:
-        self.launched = launched
-
-    def setup(self) -> None:
-        if _identity() != self.launched:
-            raise WattprintError(
-                f"the job was launched from wattprint {self.launched}, but a worker has "
-                f"{_identity()} in {_PACKAGE}; install the same one there, or use workers that "
-                "install a job's staged packages, as Beam's images do"
-            )
-
-    def process(self, element: Any) -> Iterator[Any]:
-        yield element
+def _checked(element: Any, launched: str) -> Any:
+    if _identity() != launched:
+        raise WattprintError(
+            f"the job was launched from wattprint {launched}, but a worker has {_identity()} in "
+            f"{_PACKAGE}; install the same one there, or use workers that install a job's staged "
+            "packages, as Beam's images do"
+        )
+    return element
 
 
 @cache
