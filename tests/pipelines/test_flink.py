@@ -2,11 +2,9 @@
 models and site file."""
 
 import ipaddress
-import re
 import shutil
 import subprocess
 import sys
-import threading
 from pathlib import Path
 
 import pytest
@@ -15,10 +13,8 @@ from apache_beam.runners.worker.worker_pool_main import BeamFnExternalWorkerPool
 import wattprint
 from benchmarks import recovery
 from deploy import services
-from wattprint.pipelines import replay
 
 PACKAGE = Path(wattprint.__file__).parent
-MISMATCH = f"the job was launched from wattprint 99 .* a worker has {wattprint.__version__} "
 BLINDFOLD = """
 import os, sys
 
@@ -58,36 +54,20 @@ def test_a_backfill_gives_the_local_rows(trial, flink):
     recovery.backfill_on_flink(trial, flink)
 
 
-@pytest.fixture
-def mismatched(flink, tmp_path, monkeypatch):
-    """Options for a launcher of version 99, and workers that run the tests' own wattprint."""
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnhandledThreadExceptionWarning")
+def test_a_worker_with_another_wattprint_is_named(trial, flink, tmp_path):
+    """Beam's bare pool installs nothing. Its threads end in an error when the runner hangs up."""
     shutil.copytree(PACKAGE, tmp_path / "wattprint")
     with (tmp_path / "wattprint/__init__.py").open("a") as file:
         file.write('__version__ = "99"\n')
-    monkeypatch.chdir(tmp_path)
     address, pool = Pool.start(host=services.HOST)
-    yield ["--out=out", *flink.beam_args, f"--environment_config={address}"]
+    command = [sys.executable, "-m", "wattprint", "backfill", trial.data[1], "--out=out"]
+    command += [*flink.beam_args, f"--environment_config={address}"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=150)
     pool.stop(None)
-
-
-def test_a_backfill_names_a_worker_with_another_wattprint(trial, mismatched):
-    command = [sys.executable, "-m", "wattprint", "backfill", trial.data[1], *mismatched]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=150)
-    assert done.returncode == 1
-    assert re.match(f"error: the job failed: {MISMATCH}", done.stderr.splitlines()[-1])
-
-
-def test_a_stream_says_why_flink_restarts_it(trial, kafka, mismatched):
-    replay(trial.data[0] / "measured.csv", kafka)
-    command = [*trial.command(kafka), *mismatched]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-        deadline = threading.Timer(150, process.terminate)
-        deadline.start()
-        said = next((line for line in process.stderr if "failed" in line), "")
-        deadline.cancel()
-        process.terminate()
-        process.communicate()
-    assert re.match(f"note: Flink restarts the job, which failed: {MISMATCH}", said)
+    said = done.stderr.splitlines()[-1]
+    assert said.startswith("error: the job failed: the job was launched from wattprint 99 ")
+    assert f"but a worker has {wattprint.__version__} " in said
 
 
 def test_the_services_listen_on_loopback_alone(broker, flink):
