@@ -4,6 +4,7 @@ Building a pipeline takes Beam longer than running a small one. So each process 
 once, and the tasks and records pass by way of this module.
 """
 
+import gc
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -42,6 +43,10 @@ def run_batch(name: str, graph: Graph, flags: list[str], tasks: list[Any]) -> li
         pipeline = beam.Pipeline(FnApiRunner(), options)
         graph(pipeline | beam.Impulse() | beam.FlatMap(_tasks, name)) | beam.Map(_keep, name)
         _STEPS[name] = _Step(embedded(pipeline), options)
+    else:
+        # A run leaves its last elements in cycles. Freezing all else keeps their collection quick.
+        gc.collect()
+    gc.freeze()
     step = _STEPS[name]
     step.tasks, step.records = tasks, []
     FnApiRunner().run_via_runner_api(step.pipeline, step.options)
@@ -50,6 +55,7 @@ def run_batch(name: str, graph: Graph, flags: list[str], tasks: list[Any]) -> li
 
 def forget(name: str) -> None:
     _STEPS.pop(name, None)
+    gc.unfreeze()
 
 
 def embedded(pipeline: beam.Pipeline) -> Any:
