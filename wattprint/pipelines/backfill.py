@@ -30,11 +30,12 @@ from wattprint.signal.windows import PowerWindowing
 from wattprint.transforms.files import STORAGE
 from wattprint.transforms.shared_model import Folder
 from wattprint.transforms.sinks import Receipt
-from wattprint.transforms.spill import Shard, Spill, count_rows, plan_shards
+from wattprint.transforms.spill import Shard, Spill, count_keys, count_rows, plan_shards
 
 # Each batch is a pipeline, which takes about a tenth of a second to start and stop.
 _BATCH_BYTES = (32 << 20, 1 << 30)
 _BATCH_ROWS = (30_000, 2_000_000)
+_MOST_SCALE = 16
 _WATCHED_ROWS = (200_000, 2_000_000)
 _SHARD_ROWS = 250_000
 _HELPER_BYTES = 1 << 20
@@ -151,6 +152,13 @@ def _shards(spills: list[Spill], runner: Runner) -> list[Shard]:
     return plan_shards(spills, min(rows, _SHARD_ROWS))
 
 
+def _batch_rows(spills: list[Spill], windowing: PowerWindowing) -> tuple[int, int]:
+    """The model's time goes by intervals, so close readings come in larger batches."""
+    intervals = count_keys(spills) * windowing.length_s // windowing.interval_s
+    scale = min(max(count_rows(spills) // max(intervals, 1), 1), _MOST_SCALE)
+    return _BATCH_ROWS[0] * scale, _BATCH_ROWS[1] * scale
+
+
 def _run_power(
     dataset: Dataset, model: Disaggregator | None, site: Site, runner: Runner, folder: str
 ) -> tuple[list[Receipt], dict[str, Spans]]:
@@ -162,7 +170,8 @@ def _run_power(
         graphs.disaggregate_power, windowing=windowing, model=saved, tracked=tracked, folder=folder
     )
     step = "Disaggregating" if model else "Sorting batteries"
-    spills, found = _run_spilling(runner, step, graph, _shards(spills, runner), _BATCH_ROWS, folder)
+    sizes = _batch_rows(spills, windowing)
+    spills, found = _run_spilling(runner, step, graph, _shards(spills, runner), sizes, folder)
     receipts = found + receipts
     graph = partial(
         graphs.detect_hazards,

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import reduce
+from itertools import compress
 
 import numpy as np
 
@@ -16,6 +17,7 @@ CLOSE_INTERVALS = 1.2
 _LONGEST_PAUSE_S = 1000
 """A longer one among close readings is a gap."""
 _FEW, _MANY = 10, 200
+_JITTER = 1.05
 _INTERVALS_S = (60, 120, 300, 600, 900, 1800, 3600)
 
 
@@ -74,8 +76,9 @@ def interval_for(time_ns: np.ndarray) -> int:
     if len(spacings_s) < _MANY:
         return usual_s
     # Each counts by its length, or a few hours of close readings would outvote the day.
-    close_s = np.quantile(spacings_s, 0.25, weights=spacings_s, method="inverted_cdf")
-    return max(usual_s, round_interval(close_s))
+    spent_s = (spacings_s.sum(where=spacings_s <= _JITTER * s) for s in _INTERVALS_S)
+    enough = (own_s >= spacings_s.sum() / 4 for own_s in spent_s)
+    return max(usual_s, next(compress(_INTERVALS_S, enough)))
 
 
 def usual_spacing(time_ns: np.ndarray, quantile: float = 0.5) -> float:
@@ -109,7 +112,7 @@ def too_coarse(time_ns: np.ndarray, interval_s: int, around_s: float = 0) -> str
 
 
 def round_interval(spacing_s: float) -> int:
-    return next((s for s in _INTERVALS_S if spacing_s <= 1.05 * s), _INTERVALS_S[-1])
+    return next((s for s in _INTERVALS_S if spacing_s <= _JITTER * s), _INTERVALS_S[-1])
 
 
 def _spacings_s(time_ns: np.ndarray) -> np.ndarray:

@@ -77,6 +77,11 @@ def count_rows(spills: Sequence[Spill]) -> int:
     return sum(int(np.frombuffer(spill.counts, np.int64).sum()) for spill in spills)
 
 
+def count_keys(spills: Sequence[Spill]) -> int:
+    """A key counts once for each spill that has it."""
+    return sum(len(np.frombuffer(spill.keys, np.int64)) for spill in spills)
+
+
 def plan_shards(spills: Sequence[Spill], rows: int) -> list[Shard]:
     """Divide the keys, in order, into shards of about this many rows."""
     if not spills:
