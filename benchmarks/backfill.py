@@ -50,7 +50,8 @@ def on_all_cores(data, model):
     return cost
 
 
-def against_direct(data, cost, model):
+def against_direct(data, cost, model, large=True):
+    """In a run of ten seconds, two go to the imports, which no second core can share."""
     one = best(partial(backfill, data, model, one_core=True))
     arguments = "-m", "benchmarks.direct", data, data.with_name("direct"), model
     direct = best(partial(run_python, *arguments, one_core=True))
@@ -59,7 +60,7 @@ def against_direct(data, cost, model):
     )
     return [
         check("Share of the direct speed, on one core", direct.seconds / one.seconds, 0.7),
-        check("All cores over one", one.seconds / cost.seconds, 1.6),
+        check("All cores over one", one.seconds / cost.seconds, 1.6 if large else None),
     ]
 
 
@@ -76,9 +77,23 @@ def growth(archive):
     return all(met)
 
 
+def copied(data, count, model):
+    """As links, so that they fit in the page cache and the disk is not what is timed."""
+    print(f"{count} copies of it:")
+    copies = data.with_name("copies")
+    for number in range(count):
+        shutil.copytree(data, copies / str(number), copy_function=os.link)
+    return against_direct(copies, on_all_cores(copies, model), model)
+
+
+def alone_and_copied(data, count, model):
+    alone = against_direct(data, on_all_cores(data, model), model, large=False)
+    return all(alone + copied(data, count, model))
+
+
 def seconds():
     with written(archives.one_meter, 300, 1) as data:
-        return all(against_direct(data, on_all_cores(data, disaggregator()), disaggregator()))
+        return alone_and_copied(data, 4, disaggregator())
 
 
 def plaid():
@@ -87,16 +102,12 @@ def plaid():
         parse_s, _ = timed(lambda: [len(csv.read_csv(f, options)) for f in data.rglob("*.csv")], 2)
         cost = on_all_cores(data, model)
         met = check(f"Times pyarrow's {parse_s:.1f} s", cost.seconds / parse_s, most=2)
-        print("Four copies of it:")
-        for number in range(4):
-            shutil.copytree(data, data.with_name("copies") / str(number), copy_function=os.link)
-        copies = data.with_name("copies")
-        return all([met, *against_direct(copies, on_all_cores(copies, model), model)])
+        return all([met, *copied(data, 4, model)])
 
 
 def audio():
-    with written(archives.long_audio, 480) as data:
-        return all(against_direct(data, on_all_cores(data, identifier()), identifier()))
+    with written(archives.long_audio, 240) as data:
+        return alone_and_copied(data, 8, identifier())
 
 
 PARTS = {

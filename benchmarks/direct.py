@@ -19,7 +19,7 @@ from wattprint.signal.events import find_events
 
 
 def power_tables(files, model):
-    for series in load_power(files):
+    for series in load_power(files, model.interval_s):
         watts = model.predict(series.mains, series.index).round(3)
         estimates = dict(zip(model.appliances_, watts.T, strict=True))
         estimates["other"] = series.mains - watts.sum(axis=1)
