@@ -223,7 +223,12 @@ def evaluate(
     ] = None,
     method: Annotated[
         list[str] | None,
-        Option(metavar="M...", help="Train and score these methods, or all, on a split of DATA."),
+        Option(
+            metavar="M...",
+            help="Train and score these on a split of DATA, or all. "
+            "For power: stepnet (default), bats, ddsc, fhmm, co, starter. "
+            "For waveforms: harmonics (default), twin-svm, cbam-resnet34.",
+        ),
     ] = None,
     split: Annotated[
         Literal["time", "rolling", "houses", "random", "papers"] | None,
@@ -237,7 +242,7 @@ def evaluate(
         int | None, Option(min=2, metavar="N", help="Deal recordings into no more folds than this.")
     ] = None,
     sheet: Annotated[
-        Path | None, Option(metavar="FILE", help="Draw each appliance's V-I images: .png or .pdf.")
+        Path | None, Option(metavar="FILE", help="Draw appliances' V-I images: .png, .svg, .pdf.")
     ] = None,
     test: Annotated[
         list[str] | None,

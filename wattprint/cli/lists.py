@@ -1,5 +1,7 @@
 """Options that take several values, as in ``--method co fhmm`` or ``--test *.csv``."""
 
+import os
+import re
 from typing import Any
 
 from typer.core import TyperCommand
@@ -15,7 +17,7 @@ class ListsCommand(TyperCommand):
             if word.startswith("-"):
                 option = word.partition("=")[0]
             elif option and words[-1] != option:
-                if option == "--test" or (option == "--method" and _is_method(word)):
+                if option == "--test" or (option == "--method" and _is_method(word, args[0])):
                     words.append(option)
                 else:
                     option = ""
@@ -23,7 +25,9 @@ class ListsCommand(TyperCommand):
         return super().parse_args(ctx, words)
 
 
-def _is_method(word: str) -> bool:
+def _is_method(word: str, first: str) -> bool:
+    """Once DATA has come ``first``, a plain word that names no file is a misspelt method."""
     from wattprint.models import METHODS  # slow to import
 
-    return word.lower().strip(",") in METHODS
+    stray = re.fullmatch(r"[\w,-]+", word) and not os.path.exists(word)
+    return word.lower().strip(",") in METHODS or bool(stray and not first.startswith("-"))

@@ -38,7 +38,7 @@ def some(count: int, noun: str) -> str:
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    grid = Table(box=box.SIMPLE_HEAD)
+    grid = Table(box=box.SIMPLE_HEAD, collapse_padding=True)
     for position, title in enumerate(header):
         grid.add_column(title, justify="right" if position else "left", overflow="fold")
     for row in rows:
