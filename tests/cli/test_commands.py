@@ -73,6 +73,21 @@ def test_methods_and_splits(tmp_path, monkeypatch, methods, split, intervals):
     ]
 
 
+def test_an_error_just_after_the_fork_ends_the_command(home, tmp_path):
+    write_power(home.power(1, 1), data := tmp_path / "m.csv", appliances=False)
+    command = [sys.executable, "-m", "wattprint", "backfill", data, "--out", tmp_path / "out"]
+    command += ["--model", tmp_path / "absent", "--direct_num_workers=2"]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=300)
+    (line,) = result.stderr.splitlines()
+    assert result.returncode
+    assert "absent" in line
+
+
+def test_a_misspelt_method_is_not_taken_for_a_file(home, tmp_path):
+    write_power(home.power(1, 600), data := tmp_path / "m.csv")
+    assert "no method svm" in wattprint("evaluate", data, "--method", "co", "svm").stderr
+
+
 def test_methods_may_come_before_the_data(home, tmp_path):
     write_power(home.power(1, 600), data := tmp_path / "m.csv")
     assert (

@@ -11,7 +11,7 @@ import signal
 import threading
 import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from multiprocessing.connection import Connection
 from typing import Any
 
@@ -21,6 +21,8 @@ from threadpoolctl import threadpool_limits
 from wattprint.schemas import WattprintError
 
 Job = Callable[[], Any]
+
+_ENDING = signal.SIGINT, signal.SIGTERM
 
 
 class Helper:
@@ -35,7 +37,7 @@ class Helper:
         self.pipe, theirs = context.Pipe()
         arguments = theirs, preload, os.getpid(), gc.get_threshold()
         self.process = context.Process(target=_serve, args=arguments)
-        with theirs:
+        with theirs, _signals_held() if forked else contextlib.nullcontext():
             self.process.start()
         self.started = False
 
@@ -75,6 +77,16 @@ def keep_freed_memory() -> None:
         ctypes.CDLL(None).mallopt(mmap_threshold, 32 << 20)
 
 
+@contextlib.contextmanager
+def _signals_held() -> Iterator[None]:
+    """A copy has this process's handlers at first, and a fork's hooks would swallow their exit."""
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, _ENDING)
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
 def _serve(pipe: Connection, preload: str, parent: int, thresholds: tuple[int, int, int]) -> None:
     _follow(parent)
     gc.set_threshold(*thresholds)
@@ -106,4 +118,5 @@ def _follow(parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     if os.name == "posix":
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, _ENDING)
         threading.Thread(target=watch, daemon=True).start()
