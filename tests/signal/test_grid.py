@@ -44,5 +44,6 @@ def test_readings_in_bursts_get_the_interval_of_their_pauses():
     bursts = (300 * np.arange(20)[:, None] + [0, 5, 10, 15]).ravel()
     patchy = 60 * np.flatnonzero(np.random.default_rng(0).random(999) < 0.6)
     sped_up = np.r_[0:36_000:120, 36_000:39_600:5]
-    found = [interval_for(seconds * 10**9) for seconds in (bursts, patchy, sped_up)]
-    assert found == [300, 60, 120]
+    changed = np.r_[0:600_000:300, 600_000:1_000_000:60]
+    found = [interval_for(seconds * 10**9) for seconds in (bursts, patchy, sped_up, changed)]
+    assert found == [300, 60, 120, 300]

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import reduce
-from itertools import compress
 
 import numpy as np
 
@@ -75,10 +74,15 @@ def interval_for(time_ns: np.ndarray) -> int:
         return next(s for s in _INTERVALS_S if fills(s, 0.85))
     if len(spacings_s) < _MANY:
         return usual_s
-    # Each counts by its length, or a few hours of close readings would outvote the day.
-    spent_s = (spacings_s.sum(where=spacings_s <= _JITTER * s) for s in _INTERVALS_S)
-    enough = (own_s >= spacings_s.sum() / 4 for own_s in spent_s)
-    return max(usual_s, next(compress(_INTERVALS_S, enough)))
+    return max(usual_s, next(s for s in _INTERVALS_S if _suits_most_time(spacings_s, s)))
+
+
+def _suits_most_time(spacings_s: np.ndarray, interval_s: int) -> bool:
+    """Spacings count by their length, or a few hours of close readings would outvote the day. A
+    long one next to a close one is only a dropped reading."""
+    close, total_s = spacings_s <= _JITTER * interval_s, spacings_s.sum()
+    near = close | np.roll(close, 1) | np.roll(close, -1)
+    return spacings_s.sum(where=close) >= total_s / 4 and spacings_s.sum(where=near) > total_s / 2
 
 
 def usual_spacing(time_ns: np.ndarray, quantile: float = 0.5) -> float:
