@@ -74,6 +74,25 @@ def test_production_beside_power_that_never_rests_is_in_doubt(path):
     assert watts(path, mains="power - powerProduction") == {"mains": [400, 100]}
 
 
+@pytest.mark.parametrize(
+    ("header", "rows"),
+    [(",Battery (W)", ["500,0,0", "0,800,300"]), ("", ["500,0", "200,300", "0,800", "0,900"])],
+    ids=["battery", "import"],
+)
+def test_the_panels_output_is_not_taken_off_the_grid(path, header, rows):
+    with pytest.raises(InputError, match="cannot tell whether 'Production"):
+        load(path, table(f"time,Power (W),Production (W){header}", *rows, minutes=1))
+
+
+@pytest.mark.parametrize(
+    "days",
+    [["15.03.23", "15.03.24"], ["15.03.24", "15.04.25"], ["01.01.23", "01.02.23", "01.01.24"]],
+)
+def test_scattered_days_are_not_taken_to_have_the_year_first(path, days):
+    with pytest.raises(InputError, match="--year-first"):
+        load(path, "time,mains\n" + "".join(f"{day} 12:00Z,1\n" for day in days))
+
+
 def test_a_counter_named_mains_is_not_taken_for_watts(path):
     gains = [1, 4, 2, 0, 9] * 8
     with pytest.raises(InputError, match=r"'mains' only rises.*--unit with Wh or kWh"):
@@ -153,7 +172,7 @@ def test_times_that_would_land_elsewhere_are_refused(path, times, message):
 def test_the_next_day_tells_where_a_short_year_stands(path, monkeypatch, form, start):
     monkeypatch.setattr(delimited, "HEAD_BYTES", 200)
     monkeypatch.setattr(delimited, "BLOCK_BYTES", 500)
-    times = [datetime.fromisoformat(start) + timedelta(hours=k) for k in range(30)]
+    times = [datetime.fromisoformat(start) + timedelta(hours=k) for k in range(54)]
     content = "time,mains\n" + "".join(f"{time:{form} %R},1\n" for time in times)
     found, rejects = readings(path, content, timezone="UTC")
     assert (found["mains"], rejects) == ([(f"{time:%F %R}", 1) for time in times], [])

@@ -45,7 +45,9 @@ def find_date_order(
 
 
 def _year_first(opened: OpenTable, positions: Mapping[str, int], short: pa.Array) -> bool | None:
-    """Look ahead for a second date. Read the wrong way round, the next day is a year away."""
+    """Look ahead for more dates. Read the wrong way round, the next day is a year away. But the
+    same day of two years can also pass for two days in a row."""
+    mark, closer = short[0].as_py()[2], False
     later = opened.table.blocks(opened.storage, positions, {})
     dates: set[str] = set()
     for own in itertools.chain([short], (_short_dates(rows.time_column()) for rows in later)):
@@ -55,11 +57,15 @@ def _year_first(opened: OpenTable, positions: Mapping[str, int], short: pa.Array
         if not len(leading):
             return False
         if (spread := _spread(leading)) != (other := min(map(_spread, trailing))):
-            return spread < other and len(leading) >= max(map(len, trailing))
+            if not (closer := spread < other and len(leading) >= max(map(len, trailing))):
+                return False
+            if 2 * len(leading) > np.ptp(leading) and len(leading) > 1 + (mark == "."):
+                return True
     if not len(days := np.concatenate(trailing)):
         return True
+    if closer:
+        return None
     # With dots the year is last by custom, and with slashes unless that gives the earlier date.
-    mark = short[0].as_py()[2]
     return False if mark == "." or (mark == "/" and leading.max() <= days.max()) else None
 
 

@@ -9,9 +9,11 @@ from wattprint.data.layouts.columns import SERIES_SAMPLE, Column, Columns
 from wattprint.data.layouts.layout import Doubt
 from wattprint.data.layouts.roles import Signed, beside_production
 from wattprint.data.tables import OpenTable
+from wattprint.schemas.records import SECOND_NS
 
-_IDLE_SHARE = 0.25
-"""Within an hour a meter may both draw and export, so some rows have both."""
+_CLOSE_NS = 300 * SECOND_NS
+_IDLE_SHARE, _CLOSE_IDLE_SHARE = 0.25, 0.9
+"""Within an hour a meter may both draw and export, but seldom within minutes."""
 
 
 def less_production(opened: OpenTable, columns: Columns, free: Sequence[Column]) -> Signed:
@@ -22,17 +24,22 @@ def less_production(opened: OpenTable, columns: Columns, free: Sequence[Column])
     if not drawn:
         return []
     pairs = [(total, made) for (total, _), (made, _) in zip(drawn, fed, strict=False)]
+    spans_ns = pairs[0][0].steps()[2]
+    close = len(spans_ns) and np.median(spans_ns) <= _CLOSE_NS
+    # A battery that takes the panels' surplus holds the grid at 0 too.
+    battery = any(column.meaning.role == "battery" for column in columns.found)
     for total, made in _held(pairs) if columns.long else _side_by_side(opened, columns, pairs):
         if np.any(total < 0):
             return []
         if (producing := np.abs(made) > 0).any():
-            if np.mean(total[producing] == 0) < _IDLE_SHARE:
+            idle = np.mean(total[producing] == 0)
+            if battery or idle < (_CLOSE_IDLE_SHARE if close else _IDLE_SHARE):
                 raise _doubt(*pairs[0])
             return drawn + fed
     if columns.long and any(len(made.values) == SERIES_SAMPLE for made, _ in fed):
         raise _doubt(*pairs[0])
     # Nothing is produced, and an empty cell of production must cost no row.
-    return [] if any(column.meaning.role == "battery" for column in columns.found) else drawn
+    return [] if battery else drawn
 
 
 def _doubt(total: Column, made: Column) -> Doubt:
