@@ -12,6 +12,7 @@ import os
 import shutil
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -64,6 +65,19 @@ def against_direct(data, cost, model, large=True):
     ]
 
 
+def cores():
+    """What this machine's cores give at best: the direct calls once on each, side by side."""
+    with written(archives.many_files, 60, 1) as data, ThreadPoolExecutor() as threads:
+        model, count = disaggregator(), os.cpu_count()
+
+        def direct(number):
+            out = data.with_name(f"direct_{number}")
+            return run_python("-m", "benchmarks.direct", data, out, model).seconds
+
+        gains = [count * direct(0) / max(threads.map(direct, range(count))) for _ in range(3)]
+        print(f"All cores over one, with no sharing: {', '.join(f'{g:.2f}' for g in gains)}")
+
+
 def growth(archive):
     """From 30 meters of two weeks, to ten times the meters and ten times the span."""
     with written(archive, 30, 1) as data:
@@ -111,6 +125,7 @@ def audio():
 
 
 PARTS = {
+    "cores": cores,
     "many_files": partial(growth, archives.many_files),
     "one_file": partial(growth, archives.one_file),
     "seconds": seconds,

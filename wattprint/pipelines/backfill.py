@@ -148,7 +148,8 @@ def _run_spilling(
 
 
 def _shards(spills: list[Spill], runner: Runner) -> list[Shard]:
-    rows = count_rows(spills) // (16 * runner.workers.count) + _BATCH_ROWS[0]
+    """Small enough that the last one keeps the other cores waiting for a hundredth of the run."""
+    rows = count_rows(spills) // (64 * runner.workers.count) + _BATCH_ROWS[0]
     return plan_shards(spills, min(rows, _SHARD_ROWS))
 
 
