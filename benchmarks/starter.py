@@ -104,7 +104,7 @@ def simulated(data):
 
 def live(_):
     """The milliseconds for one new row of one meter."""
-    model, mains, count = Starter.shipped(), Household(0).power(1).mains, 200
+    model, mains, count = Starter.shipped(), Household(0).power(2).mains, 200
     length = model.context.before + model.context.after + 1
     index = (np.arange(length) + 10**6 * np.arange(count)[:, None]).ravel()
     mains, wanted = np.tile(mains[:length], count), index % 10**6 == model.context.before

@@ -32,16 +32,18 @@ from wattprint.models import Starter, load_model, save_model
 from wattprint.pipelines import Kafka, stream
 
 WARM_UP_S = 20
+REAL_TIME_METERS = 15_000
+"""Working through their history takes over two minutes."""
 BROKER_SETTINGS = {"log.retention.check.interval.ms": "5000"}
 
 
 @contextlib.contextmanager
-def topics(brokers, retention_s=3600):
+def topics(brokers, frames_kept_s=3600):
     """New topics, whose results carry the time at which the broker took them."""
     kafka = Kafka(brokers, uuid.uuid4().hex)
-    inputs = {"retention.ms": str(retention_s * 1000), "segment.bytes": str(64 << 20)}
+    frames = {"retention.ms": str(frames_kept_s * 1000), "segment.bytes": str(64 << 20)}
     outputs = {"message.timestamp.type": "LogAppendTime"}
-    configs = {"power": inputs, "waveforms": inputs, "estimates": outputs, "events": outputs}
+    configs = {"power": {}, "waveforms": frames, "estimates": outputs, "events": outputs}
     configs["alerts"] = outputs
     new = {kafka.topic(n): {"num_partitions": PARTITIONS, "configs": c} for n, c in configs.items()}
     with contextlib.closing(client.KafkaAdminClient(**kafka.settings())) as admin:
@@ -156,7 +158,7 @@ def run_live(brokers, models, loads, seconds, warm_up_s, flink=None):
     Returns each case's latencies after the warm-up, and each second's resident bytes and
     processor seconds: of the command, or of Flink's TaskManager and Python workers.
     """
-    with topics(brokers, retention_s=180) as kafka, tempfile.TemporaryDirectory() as out:
+    with topics(brokers, frames_kept_s=180) as kafka, tempfile.TemporaryDirectory() as out:
         fleets = {
             case: make_fleet(kafka, models, case, meters) for case, (meters, _) in loads.items()
         }
@@ -259,10 +261,9 @@ def main():
 
         power, waves = rates["power"] // 2, rates["int16"] // 2
         if "latency" not in chosen.skip:
-            # First the same 1,000 meters played fast, then as many as would send that much.
             for load in (
                 {"power": (1000, power)},
-                {"power": (power, power)},
+                {"power": (REAL_TIME_METERS, REAL_TIME_METERS)},
                 {"int16": (waves, waves)},
             ):
                 show_live(*setting, load, chosen.latency_s)

@@ -35,7 +35,7 @@ class Trees:
 
     def fit(self, series):
         features, watts = self.features(series), np.array(list(series.appliances.values()))
-        self.lowest = watts.min(axis=1)
+        self.appliances_, self.lowest = list(series.appliances), watts.min(axis=1)
         self.boosters = [
             lightgbm.train(
                 {"num_leaves": 31, "verbose": -1}, lightgbm.Dataset(features, roots), 150
@@ -59,7 +59,7 @@ def measure(label, fit, data, repeats):
     (train,), (test,) = redd.house(data, 1, "train"), redd.house(data, 1, "test")
     train_s, model = timed(lambda: fit(train), repeats)
     predict_s, watts = timed(lambda: model.predict(test.mains, test.index), 2 * repeats)
-    error = np.abs(watts - np.column_stack(list(test.appliances.values()))).mean()
+    error = np.abs(watts - np.column_stack([test.appliances[n] for n in model.appliances_])).mean()
     row(label, f"{train_s:.2f}", f"{predict_s:.3f}", error)
     return np.array([train_s, predict_s])
 
