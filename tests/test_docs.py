@@ -17,7 +17,8 @@ from wattprint.data import ReadOptions, discover, load_power, simulator
 from wattprint.data.profiles import built_in_profiles, load_profiles
 from wattprint.evaluation import fit_disaggregator
 from wattprint.models import load_model, save_model
-from wattprint.schemas.messages import decode_frame, decode_readings
+from wattprint.schemas.frames import decode_frame
+from wattprint.schemas.messages import decode_readings
 from wattprint.schemas.site import load_site
 
 ROOT = Path(__file__).parents[1]

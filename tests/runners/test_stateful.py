@@ -16,7 +16,7 @@ from wattprint.models import Disaggregator
 from wattprint.pipelines import backfill
 from wattprint.pipelines.graph import AnalysePower, IdentifyAppliances
 from wattprint.runners import stateful
-from wattprint.schemas.messages import encode_frame
+from wattprint.schemas.frames import encode_frame
 from wattprint.streaming.step import LiveSettings
 from wattprint.transforms.sources import DecodeReadings
 

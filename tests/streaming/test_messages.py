@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from tests.feeding import START, LivePower, feed_frames, minutes, reading
-from wattprint.schemas.messages import decode_frame, decode_readings
+from wattprint.schemas.frames import decode_frame
+from wattprint.schemas.messages import decode_readings
 
 
 def test_times_may_be_spelled_out():

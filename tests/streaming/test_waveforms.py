@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from tests.feeding import feed_frames
 from tests.helpers import heaters
-from wattprint.schemas.messages import encode_frame
+from wattprint.schemas.frames import encode_frame
 from wattprint.signal.events import find_events
 from wattprint.signal.windows import WaveformWindowing
 

@@ -1,8 +1,13 @@
 """The arguments and options that several commands share."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from wattprint.models import Model
 
 # Typer would list an argument with its Python type, so the commands' own texts describe them.
 Data = Annotated[list[str], Argument(metavar="DATA", hidden=True)]
@@ -41,3 +46,12 @@ Results = Annotated[str, Option(metavar="DIR", help="The folder for the results.
 Brokers = Annotated[str, Option(metavar="HOSTS", help="host:port, with commas between several.")]
 TopicPrefix = Annotated[str, Option(metavar="NAME", help="Topics are NAME.power and so on.")]
 KafkaConfig = Annotated[str | None, Option(metavar="FILE", help="TLS and SASL settings, as TOML.")]
+
+
+def chosen_models(folders: list[str] | None, methods: list[str] | None) -> Sequence[Model | str]:
+    """Return the models for a pipeline. It loads folders itself, unless they need a named class."""
+    if not methods:
+        return folders or []
+    from wattprint.cli.choice import MethodChoice
+
+    return MethodChoice(methods).load(folders or [])

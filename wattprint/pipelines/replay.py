@@ -26,7 +26,8 @@ from wattprint.io.storage import STORAGE
 from wattprint.pipelines.live.job import INPUT_TOPICS
 from wattprint.runners.spill import sorted_groups
 from wattprint.schemas import InputError, PowerReadings, Reject, WattprintError, Waveform
-from wattprint.schemas.messages import encode_frame, encode_readings
+from wattprint.schemas.frames import encode_frame
+from wattprint.schemas.messages import encode_readings
 from wattprint.schemas.records import BATTERY, DAY_NS, SECOND_NS, Kind
 from wattprint.signal.cells import merge_readings
 from wattprint.signal.runs import group_rows, true_runs

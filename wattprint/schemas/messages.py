@@ -1,9 +1,7 @@
-"""The messages on Kafka's topics. Each is keyed by its meter's name."""
+"""The messages that a stream reads, each keyed by its meter's name, and readings as JSON."""
 
 import base64
-import struct
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 from functools import lru_cache
 from typing import Annotated, Any, Literal
@@ -11,10 +9,8 @@ from typing import Annotated, Any, Literal
 import msgspec
 import numpy as np
 
-from wattprint.schemas.alerts import Alert, alert_fields
 from wattprint.schemas.errors import InputError
-from wattprint.schemas.records import LAST_S, MAX_VALUE, SECOND_NS, FleetSeries, Reject
-from wattprint.schemas.waveforms import Events, Waveform, check_sample_rate
+from wattprint.schemas.records import LAST_S, MAX_VALUE, Reject
 
 VERSION = 1
 MAX_KEY_BYTES = 1024
@@ -24,10 +20,6 @@ MAX_FRAME_BYTES = 1 << 20
 _Seconds = Annotated[float, msgspec.Meta(ge=0, lt=LAST_S)]
 _Time = _Seconds | Annotated[datetime, msgspec.Meta(tz=True)]
 _Watts = Annotated[float, msgspec.Meta(ge=-MAX_VALUE, le=MAX_VALUE)]
-
-_MAGIC = b"WPWF"
-_HEADER = struct.Struct("<4sHHqdffII")
-_SAMPLE_TYPES: dict[int, np.dtype] = {1: np.dtype("<i2"), 2: np.dtype("<f4"), 3: np.dtype("<i4")}
 
 
 class Message(msgspec.Struct, array_like=True, gc=False):
@@ -104,7 +96,7 @@ def decode_readings(value: bytes, arrival_us: int = 0) -> tuple[FlatReadings, Fl
     Raises :class:`InputError` if the message cannot be used at all.
     """
     if len(value) > MAX_READINGS_BYTES:
-        raise _oversized(value, MAX_READINGS_BYTES)
+        raise oversized(value, MAX_READINGS_BYTES)
     try:
         message = _decode(value)
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
@@ -164,88 +156,6 @@ def _explain(value: bytes, error: str) -> str:
     return f"malformed: {error}"
 
 
-def encode_frame(block: Waveform) -> bytes:
-    """Return the frame for a block of samples, as float32."""
-    header = _HEADER.pack(
-        _MAGIC, VERSION, 2, block.start_ns, block.sample_rate, 1, 1, len(block), 0
-    )
-    return header + np.concatenate([block.voltage, block.current]).astype("<f4").tobytes()
-
-
-def decode_frame(meter: str, value: bytes) -> Waveform:
-    """Return the samples in a frame, or raise :class:`InputError`."""
-    if len(value) > MAX_FRAME_BYTES:
-        raise _oversized(value, MAX_FRAME_BYTES)
-    if len(value) < _HEADER.size or not value.startswith(_MAGIC):
-        raise InputError(f"malformed: a frame has a header of {_HEADER.size} bytes, from WPWF")
-    _, version, code, start_ns, sample_rate, *scales, count, _ = _HEADER.unpack_from(value)
-    if version != VERSION:
-        raise InputError(f"unknown version: this wattprint reads version {VERSION}, not {version}")
-    if code not in _SAMPLE_TYPES:
-        raise InputError(f"malformed: the sample type is {code}, but must be 1, 2 or 3")
-    size = _HEADER.size + 2 * count * _SAMPLE_TYPES[code].itemsize
-    if not count or len(value) != size:
-        raise InputError(f"malformed: {len(value):,} bytes cannot hold {count:,} samples")
-    if not 0 <= start_ns < LAST_S * SECOND_NS:
-        raise InputError("malformed: the start must lie between 1970 and 2100")
-    check_sample_rate(sample_rate, "malformed")
-    stored = np.frombuffer(value, _SAMPLE_TYPES[code], offset=_HEADER.size).reshape(2, count)
-    peak = max(-float(stored.min()), float(stored.max()))
-    if not all(peak * abs(scale) <= MAX_VALUE for scale in scales):
-        raise InputError("a sample is not a finite number between -1e9 and 1e9")
-    voltage, current = np.multiply(stored, np.array(scales)[:, None], dtype=np.float32)
-    return Waveform(meter, sample_rate, voltage, current, start_ns)
-
-
-def _oversized(value: bytes, limit: int) -> InputError:
+def oversized(value: bytes, limit: int) -> InputError:
+    """Return the error for a message that has more than ``limit`` bytes."""
     return InputError(f"oversized: {len(value):,} bytes, where the limit is {limit:,}")
-
-
-def encode_results(results: FleetSeries | Events) -> Iterator[tuple[str, bytes]]:
-    """Yield the meter and the message for each interval, or for each classified event."""
-    if isinstance(results, FleetSeries):
-        meters = [results.meters[code] for code in results.codes.tolist()]
-        rows = np.column_stack(list(results.appliances.values())).tolist()
-        filled = np.zeros(len(rows), bool) if results.filled is None else results.filled
-        shared = {"interval_s": results.interval_s, "model": results.model}
-        fields = [
-            {"watts": dict(zip(results.appliances, row, strict=True)), "filled": is_filled} | shared
-            for row, is_filled in zip(rows, filled.tolist(), strict=True)
-        ]
-        times = names = _spelled(results.time_ns, "s")
-    else:
-        meters, times = [results.meter] * len(results), _spelled(results.time_ns, "us")
-        keys = "change", "appliance", "confidence", "watts"
-        columns = [getattr(results, key).tolist() for key in keys]
-        fields = [dict(zip(keys, row, strict=True)) for row in zip(*columns, strict=True)]
-        names, seen = [], Counter[str]()
-        for time in times:
-            names.append(f"{time}/{seen[time]}")
-            seen[time] += 1
-    for meter, time, name, body in zip(meters, times, names, fields, strict=True):
-        head = {"version": VERSION, "id": f"{meter}/{name}", "meter": meter, "time": time}
-        yield meter, _encode(head | body)
-
-
-def encode_alert(alert: Alert) -> tuple[str, bytes]:
-    """Return an alert's id and its message."""
-    time, since = _spelled(np.array([alert.time_ns, alert.since_ns]), "s")
-    name = f"{alert.meter}/{time}/{alert.hazard}"
-    head = {"version": VERSION, "id": name, "time": time, "since": since}
-    return name, _encode(head | alert_fields(alert))
-
-
-class _Named(msgspec.Struct):
-    id: str
-
-
-def decode_id(value: bytes | None) -> str | None:
-    """Return the id of the result in a message, or None if it has none."""
-    try:
-        return msgspec.json.decode(value or b"", type=_Named).id
-    except msgspec.DecodeError, UnicodeError, RecursionError:
-        return None
-
-
-def _spelled(time_ns: np.ndarray, unit: Literal["s", "us"]) -> list[str]:
-    return np.datetime_as_string(time_ns.view("datetime64[ns]"), unit, "UTC").tolist()

@@ -14,7 +14,8 @@ import msgspec
 import numpy as np
 
 from wattprint.schemas import InputError, Reject, Waveform
-from wattprint.schemas.messages import MessageBatch, decode_frame, decode_meter, reject_message
+from wattprint.schemas.frames import decode_frame
+from wattprint.schemas.messages import MessageBatch, decode_meter, reject_message
 from wattprint.schemas.records import SECOND_NS
 from wattprint.signal.windows import WaveformWindowing
 from wattprint.streaming.step import MAX_METERS, TOO_MANY_METERS, MeterStep

@@ -13,8 +13,8 @@ from wattprint.io.kafka.writer import TopicWriter
 from wattprint.io.storage import STORAGE
 from wattprint.schemas import Events
 from wattprint.schemas.alerts import Alert
-from wattprint.schemas.messages import decode_id, encode_alert, encode_results
 from wattprint.schemas.records import FleetSeries
+from wattprint.schemas.result_messages import decode_id, encode_alert, encode_results
 from wattprint.schemas.updates import BatteryUpdates
 
 _PATIENCE_S = 20 * 86_400

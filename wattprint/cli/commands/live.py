@@ -1,0 +1,105 @@
+"""The commands stream, replay and demo."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from wattprint.cli.errors import plain_errors
+from wattprint.cli.options import (
+    Brokers,
+    KafkaConfig,
+    ModelClasses,
+    Models,
+    Results,
+    SitePath,
+    TopicPrefix,
+    chosen_models,
+)
+from wattprint.cli.reading import reads_files
+
+if TYPE_CHECKING:
+    from wattprint.data import ReadOptions
+
+
+def stream(
+    context: typer.Context,
+    brokers: Brokers,
+    out: Results,
+    model: Models = None,
+    method: ModelClasses = None,
+    site: SitePath = None,
+    until_idle: Annotated[
+        float | None, Option(metavar="SECONDS", help="Flush and end after this much quiet.")
+    ] = None,
+    lateness: Annotated[
+        float, Option(metavar="SECONDS", help="How far a reading may lag its meter's latest.")
+    ] = 600,
+    waveform_lateness: Annotated[
+        float, Option(metavar="SECONDS", help="How long to wait for a missing frame.")
+    ] = 30,
+    roll: Annotated[float, Option(metavar="SECONDS", help="How often files are written.")] = 120,
+    readers: Annotated[int, Option(metavar="N", help="Kafka readers, on a cluster.")] = 2,
+    topic_prefix: TopicPrefix = "wattprint",
+    kafka_config: KafkaConfig = None,
+) -> None:
+    """Run the pipeline on Kafka.
+
+    It reads the topics wattprint.power and wattprint.waveforms. Results go to wattprint.estimates,
+    .events and .alerts, and as Parquet to DIR, which `wattprint report DIR` shows. Missing topics
+    are created. A power message has the meter's name as its key, and a value such as:
+
+    \b
+    {"version": 1, "time": 1704067200, "mains": 312.5}
+
+    Estimates trail a meter by the model's look-ahead and the lateness: by default 40 minutes, or
+    about 90 with the starter model.
+
+    It runs here, on one core: Ctrl-C stops it, and the same command goes on from there. For a
+    cluster, add Beam's own options, such as --runner.
+    """
+    with plain_errors():
+        from wattprint.cli.live import run_stream
+        from wattprint.pipelines import Kafka, StreamOptions
+
+        options = StreamOptions(until_idle, lateness, waveform_lateness, roll, readers)
+        kafka = Kafka(brokers, topic_prefix, kafka_config)
+        run_stream(kafka, chosen_models(model, method), out, options, context.args, site)
+
+
+@reads_files
+def replay(
+    brokers: Brokers,
+    data: Annotated[list[str] | None, Argument(metavar="DATA", hidden=True)] = None,
+    speed: Annotated[
+        float | None, Option(metavar="X", help="Times real time. Default: as fast as can be.")
+    ] = None,
+    simulate: Annotated[
+        int, Option(min=0, metavar="HOMES", help="Publish a day of this many simulated homes.")
+    ] = 0,
+    topic_prefix: TopicPrefix = "wattprint",
+    kafka_config: KafkaConfig = None,
+    *,
+    options: ReadOptions,
+) -> None:
+    """Publish files or simulated homes to Kafka, for `stream`.
+
+    DATA is files, folders or globs, as for `backfill`. With none, give --simulate.
+    """
+    from wattprint.cli.live import run_replay
+    from wattprint.pipelines import Kafka
+
+    run_replay(data or [], Kafka(brokers, topic_prefix, kafka_config), speed, options, simulate)
+
+
+def demo(
+    out: Annotated[Path, Option(metavar="DIR", help="For data, models and results.")] = Path(
+        "wattprint-demo"
+    ),
+) -> None:
+    """Try it all on a simulated home with a battery."""
+    with plain_errors():
+        from wattprint.cli.demo import run_demo
+
+        run_demo(out)

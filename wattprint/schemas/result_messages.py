@@ -1,0 +1,66 @@
+"""The JSON messages that a stream sends: estimates, events and alerts."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Literal
+
+import msgspec
+import numpy as np
+
+from wattprint.schemas.alerts import Alert, alert_fields
+from wattprint.schemas.records import FleetSeries
+from wattprint.schemas.waveforms import Events
+
+VERSION = 1
+
+_encode = msgspec.json.Encoder().encode
+
+
+def encode_results(results: FleetSeries | Events) -> Iterator[tuple[str, bytes]]:
+    """Yield the meter and the message for each interval, or for each classified event."""
+    if isinstance(results, FleetSeries):
+        meters = [results.meters[code] for code in results.codes.tolist()]
+        rows = np.column_stack(list(results.appliances.values())).tolist()
+        filled = np.zeros(len(rows), bool) if results.filled is None else results.filled
+        shared = {"interval_s": results.interval_s, "model": results.model}
+        fields = [
+            {"watts": dict(zip(results.appliances, row, strict=True)), "filled": is_filled} | shared
+            for row, is_filled in zip(rows, filled.tolist(), strict=True)
+        ]
+        times = names = _spelled(results.time_ns, "s")
+    else:
+        meters, times = [results.meter] * len(results), _spelled(results.time_ns, "us")
+        keys = "change", "appliance", "confidence", "watts"
+        columns = [getattr(results, key).tolist() for key in keys]
+        fields = [dict(zip(keys, row, strict=True)) for row in zip(*columns, strict=True)]
+        names, seen = [], Counter[str]()
+        for time in times:
+            names.append(f"{time}/{seen[time]}")
+            seen[time] += 1
+    for meter, time, name, body in zip(meters, times, names, fields, strict=True):
+        head = {"version": VERSION, "id": f"{meter}/{name}", "meter": meter, "time": time}
+        yield meter, _encode(head | body)
+
+
+def encode_alert(alert: Alert) -> tuple[str, bytes]:
+    """Return an alert's id and its message."""
+    time, since = _spelled(np.array([alert.time_ns, alert.since_ns]), "s")
+    name = f"{alert.meter}/{time}/{alert.hazard}"
+    head = {"version": VERSION, "id": name, "time": time, "since": since}
+    return name, _encode(head | alert_fields(alert))
+
+
+class _Named(msgspec.Struct):
+    id: str
+
+
+def decode_id(value: bytes | None) -> str | None:
+    """Return the id of the result in a message, or None if it has none."""
+    try:
+        return msgspec.json.decode(value or b"", type=_Named).id
+    except msgspec.DecodeError, UnicodeError, RecursionError:
+        return None
+
+
+def _spelled(time_ns: np.ndarray, unit: Literal["s", "us"]) -> list[str]:
+    return np.datetime_as_string(time_ns.view("datetime64[ns]"), unit, "UTC").tolist()
