@@ -43,6 +43,18 @@ def tune_process() -> None:
         ctypes.CDLL(None).mallopt(mmap_threshold, 32 << 20)
 
 
+def is_our_process() -> bool:
+    """Return whether this process exists only to run wattprint."""
+    return _IS_OUR_PROCESS.is_set()
+
+
+def keep_grown_workers() -> None:
+    """Keep loky from replacing this worker when it has grown by 300 MB, which is no leak here."""
+    from loky import process_executor
+
+    process_executor._MAX_MEMORY_LEAK_SIZE = 1 << 40
+
+
 def tune_beam() -> None:
     """Speed up Beam's in-process runner, but only if ``tune_process`` was called."""
     from apache_beam.runners.worker import statesampler

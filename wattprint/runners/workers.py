@@ -2,8 +2,10 @@
 
 import contextlib
 import importlib
+import multiprocessing
 import os
 import signal
+import sys
 import threading
 import time
 from collections import deque
@@ -15,17 +17,23 @@ import loky
 from loky.process_executor import TerminatedWorkerError
 from threadpoolctl import threadpool_limits
 
-from wattprint.runners.compat import tune_process
+from wattprint.runners.compat import is_our_process, keep_grown_workers, tune_process
 from wattprint.schemas import WattprintError
 
 _PATIENCE_S = 0.2
 """Workers take a second or two to start, so work that ends sooner than this starts none."""
-_ENVIRONMENT = {"LOKY_MAX_MEMORY_LEAK_SIZE": str(1 << 40)}
-"""loky would replace a worker that has grown by 300 MB, and a new one must import all again."""
+_MOST_FORKED = 7
+"""Forking is quick, but it is done before the amount of work is known."""
+
+type _Pool = tuple[loky.ProcessPoolExecutor, Future[int]]
+"""An executor, and a job whose end shows that it is ready."""
 
 
 class Workers:
     """This process starts on the jobs at once, and the workers join in as they come up.
+
+    A new interpreter takes seconds to import Beam. So on Linux the command forks its first workers,
+    before it has any thread or connection. A user's own program is never forked.
 
     Args:
         count: The number of processes, including this one.
@@ -34,9 +42,18 @@ class Workers:
 
     def __init__(self, count: int, preload: str) -> None:
         self.count, self.preload = count, preload
-        self._started: dict[int, tuple[loky.ProcessPoolExecutor, Future[int]]] = {}
+        self._started: dict[int, _Pool] = {}
 
     def __enter__(self) -> Self:
+        numbers = range(1, min(self.count, _MOST_FORKED + 1))
+        if (
+            numbers
+            and sys.platform == "linux"
+            and is_our_process()
+            and threading.active_count() == 1
+        ):
+            pool = self._new_pool(len(numbers), multiprocessing.get_context("fork"))
+            self._started = dict.fromkeys(numbers, pool)
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -89,13 +106,16 @@ class Workers:
                 raise
         return [results[number] for number in range(len(jobs))]
 
-    def _worker(self, number: int) -> tuple[loky.ProcessPoolExecutor, Future[int]]:
-        """Each worker has an executor of its own, so that no job waits for one that is starting."""
+    def _worker(self, number: int) -> _Pool:
+        """A new interpreter has an executor of its own, so that no job waits for it to start."""
         if number not in self._started:
-            setup = {"initializer": _set_up, "initargs": (self.preload, os.getpid())}
-            executor = loky.ProcessPoolExecutor(1, env=_ENVIRONMENT, **setup)
-            self._started[number] = executor, executor.submit(os.getpid)
+            self._started[number] = self._new_pool(1)
         return self._started[number]
+
+    def _new_pool(self, size: int, context: Any = None) -> _Pool:
+        setup = {"initializer": _set_up, "initargs": (self.preload, os.getpid())}
+        executor = loky.ProcessPoolExecutor(size, context=context, **setup)
+        return executor, executor.submit(os.getpid)
 
 
 def _pop(waiting: deque[Any]) -> Any:
@@ -122,8 +142,10 @@ def _set_up(preload: str, parent: int) -> None:
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
     if os.name == "posix":
         threading.Thread(target=end_with_parent, daemon=True).start()
     tune_process()
+    keep_grown_workers()
     importlib.import_module(preload)
     threadpool_limits(1, "blas")
