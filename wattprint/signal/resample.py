@@ -39,7 +39,6 @@ _POLLED_MINUTES = 15
 """A battery whose long gaps are this short is taken to be polled unevenly."""
 _QUIET_S = 900
 """An uneven meter that is often quiet for this long may be quiet all night."""
-_OWN_INTERVAL = -1
 _JITTER_SHARE = 0.03
 
 
@@ -52,7 +51,7 @@ def resample(cells: np.ndarray, interval_s: int, days: range | None = None) -> n
             to an hour.
         days: The UTC days whose rows are wanted, counted from the epoch. By default all.
     """
-    return _resample(cells, interval_s, days, _OWN_INTERVAL)
+    return _resample(cells, interval_s, days, may_lengthen=True)
 
 
 def resample_battery(cells: np.ndarray, days: range | None = None) -> np.ndarray:
@@ -61,7 +60,7 @@ def resample_battery(cells: np.ndarray, days: range | None = None) -> np.ndarray
     The gaps of a polled meter stay open, since the hazard rules bridge them more carefully: they
     ask for two readings before they believe that power stayed too high.
     """
-    return _resample(cells, 60, days, _POLLED_MINUTES)
+    return _resample(cells, 60, days, open_gap=_POLLED_MINUTES)
 
 
 def held_means(time_ns: np.ndarray, watts: np.ndarray, interval_s: int) -> Gridded:
@@ -71,16 +70,26 @@ def held_means(time_ns: np.ndarray, watts: np.ndarray, interval_s: int) -> Gridd
     taught or judged by a guess. Those of a meter that reports on change are filled.
     """
     readings = merge_readings([PowerReadings("", time_ns, watts)])
-    rows = _resample(to_cells(readings, cell_length_s(interval_s)), interval_s, None, 0)
+    rows = _resample(to_cells(readings, cell_length_s(interval_s)), interval_s, None)
     return rows["start_s"] // interval_s, rows["watts"].copy()
 
 
-def _resample(cells: np.ndarray, interval_s: int, days: range | None, polled: int) -> np.ndarray:
-    """With ``polled``, all rows have this interval, and only long gaps beyond that are filled."""
+def _resample(
+    cells: np.ndarray,
+    interval_s: int,
+    days: range | None,
+    may_lengthen: bool = False,
+    open_gap: int = 0,
+) -> np.ndarray:
+    """Return the ``ROW`` records of the wanted days.
+
+    With ``may_lengthen``, a slow meter gets longer rows. Without it, all rows have ``interval_s``,
+    and gaps are filled only for an uneven meter whose usual long gap is over ``open_gap`` cells.
+    """
     cell_s = cell_length_s(interval_s)
     first, stop = (days.start, days.stop) if days else (0, 1 << 30)
     parts = [
-        _resample_day(cells, day, cell_s, interval_s // cell_s, polled)
+        _resample_day(cells, day, cell_s, interval_s // cell_s, may_lengthen, open_gap)
         for day in _days_reached(cells, cell_s)
         if first <= day < stop
     ]
@@ -108,21 +117,19 @@ def _days_reached(cells: np.ndarray, cell_s: int) -> list[int]:
 
 @kernel
 def _resample_day(
-    cells: np.ndarray, day: int, cell_s: int, shortest: int, polled: int
+    cells: np.ndarray, day: int, cell_s: int, shortest: int, may_lengthen: bool, open_gap: int
 ) -> np.ndarray:
     """Return one day's rows. All lengths in here are counted in cells."""
     per_day, margin = DAY_S // cell_s, MARGIN_S // cell_s
     low = np.searchsorted(cells["number"], day * per_day - margin)
     cells = cells[low : np.searchsorted(cells["number"], (day + 1) * per_day + margin)]
     beat, hold, long_gap = _rhythm(cells, cell_s)
-    if polled == _OWN_INTERVAL:
+    if may_lengthen:
         length = max(_round_interval(beat, cell_s), shortest)
     else:
-        length, beat, hold = shortest, 1, hold if long_gap > polled else 1
+        length, beat, hold = shortest, 1, hold if long_gap > open_gap else 1
     first = day * per_day + _zone_offset(cells, length, beat, cell_s)
-    spans = _hold_spans(
-        cells["number"], hold, min(beat, margin), margin * (polled == _OWN_INTERVAL)
-    )
+    spans = _hold_spans(cells["number"], hold, min(beat, margin), margin * may_lengthen)
     watts, is_read = _held(cells, spans, first, per_day, cell_s * 1_000_000)
 
     rows, count = np.empty(per_day // length, ROW), 0
@@ -133,7 +140,7 @@ def _resample_day(
                 covered, total_w = covered + 1, total_w + watts[k]
                 read_at = k - start if is_read[k] else read_at
         # A reading just before a row's end is the next row's, stamped a little early.
-        is_early = polled == _OWN_INTERVAL and read_at >= 0.8 * length
+        is_early = may_lengthen and read_at >= 0.8 * length
         if 2 * covered >= length or (read_at >= 0 and not is_early):
             row = rows[count]
             row.start_s, row.interval_s = (first + start) * cell_s, length * cell_s
