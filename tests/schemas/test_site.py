@@ -1,3 +1,4 @@
+
 import pytest
 
 from wattprint.schemas import InputError
@@ -54,6 +55,14 @@ def test_appliances_and_loads_as_users_type_them(tmp_path):
     assert not found.rates_batteries
 
 
+def test_forbidding_charging_gives_no_meter_a_battery(tmp_path):
+    found = site(tmp_path, "charging_allowed = false\n[meters.shed]\ncharging_allowed = true")
+    assert (found.forbids_charging("flat"), found.forbids_charging("shed")) == (True, False)
+    assert not found.rates_batteries
+    assert site(tmp_path, "[battery]\ncharging_allowed = false").forbids_charging("flat")
+    assert not site(tmp_path, "").forbids_charging("flat")
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -69,6 +78,7 @@ def test_appliances_and_loads_as_users_type_them(tmp_path):
         ('[battery]\nappliances = ["fridge"]', "above the heading"),
         ("[loads.pump]\nwatts = 500", "'pump'.*minutes"),
         ("[loads.Other]\nwatts = 500\nminutes = 5", "needs another name"),
+        ('charging_allowed = "no"', "must be true or false"),
         ("meters = 3", "meters must be tables"),
         ("a = " + "[" * 5000, "recursion"),
     ],

@@ -18,7 +18,7 @@ ALERTS_QUERY = Query(
     "alerts",
     ALERTS.set(0, pa.field("meter", NAME)),
     batch_rows=1 << 10,
-    optional=("observed", "limit", "unit", "since", "measured", "evidence"),
+    optional=tuple(set(ALERTS.names) - {"meter", "time", "hazard", "severity", "message"}),
 )
 
 _LISTED = 4000

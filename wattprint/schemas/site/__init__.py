@@ -5,6 +5,7 @@ Each kind of setting is parsed in a module of its own, and ``load_site`` puts th
 
 import os
 import tomllib
+from typing import Any
 
 import msgspec
 
@@ -28,12 +29,16 @@ class Site(msgspec.Struct, frozen=True):
         meters: The meters that have a battery, each with the ratings in which it differs.
         inventory: The appliances of every home.
         inventories: For each meter that differs, its own entries.
+        charging_allowed: Whether a light vehicle's battery may be charged in the building.
+        charging_allowed_at: The same, for each meter that differs.
     """
 
     battery: Ratings = Ratings()
     meters: dict[str, Ratings] = {}
     inventory: Inventory = msgspec.field(default_factory=Inventory)
     inventories: dict[str, Inventory] = {}
+    charging_allowed: bool = True
+    charging_allowed_at: dict[str, bool] = {}
 
     @property
     def rates_batteries(self) -> bool:
@@ -52,6 +57,10 @@ class Site(msgspec.Struct, frozen=True):
     def has_battery(self, meter: str) -> bool:
         """Whether the site gives this meter a battery, by its name or with limits for all."""
         return meter in self.meters or self.battery != Ratings()
+
+    def forbids_charging(self, meter: str) -> bool:
+        """Whether a light vehicle's battery must not be charged behind this meter."""
+        return not self.charging_allowed_at.get(meter, self.charging_allowed)
 
     def ratings(self, meter: str) -> Ratings:
         """Return a meter's ratings: its own, and then those for every battery."""
@@ -78,25 +87,49 @@ def load_site(site: SiteFile, storage: Storage = LOCAL) -> Site:
             content = file.read(MAX_BYTES + 1)
         if len(content) > MAX_BYTES:
             raise ValueError(f"a site file may hold {MAX_BYTES:,} bytes")
-        tables = checked_table(tomllib.loads(content.decode("utf-8-sig")), "the top level")
-        meters, inventory = tables.pop("meters", {}), take_inventory(tables, "the top level")
-        if unknown := set(tables) - {"battery"}:
-            raise ValueError(
-                f'{min(unknown)!r} is unknown here; limits go under [battery] or [meters."NAME"], '
-                "and the rest is appliances and [loads.NAME]"
-            )
-        if not isinstance(meters, dict):
-            raise ValueError('meters must be tables, each headed [meters."NAME"]')
-        ratings, inventories = {}, {}
-        for name, entries in meters.items():
-            entries = checked_table(entries, place := f'[meters."{name}"]')
-            if listed := take_inventory(entries, place):
-                inventories[name] = listed
-            if entries or not listed:
-                ratings[name] = parse_ratings(entries, place)
-        battery = parse_ratings(tables.get("battery", {}), "[battery]")
-        return Site(battery, ratings, inventory, inventories)
+        return _parse_site(tomllib.loads(content.decode("utf-8-sig")))
     except OSError as error:
         raise InputError(f"{site}: cannot read the site file ({error.strerror or error})") from None
     except (ValueError, RecursionError) as error:
         raise InputError(f"{site}: {error}") from None
+
+
+def _parse_site(document: dict[str, Any]) -> Site:
+    """Convert a whole site file."""
+    tables = checked_table(document, place := "the top level")
+    battery = checked_table(tables.pop("battery", {}), "[battery]")
+    meters, inventory = tables.pop("meters", {}), take_inventory(tables, place)
+    allowed = _take_charging_allowed(tables, place), _take_charging_allowed(battery, "[battery]")
+    if tables:
+        raise ValueError(
+            f'{min(tables)!r} is unknown here; limits go under [battery] or [meters."NAME"], '
+            "and the rest is appliances and [loads.NAME]"
+        )
+    if not isinstance(meters, dict):
+        raise ValueError('meters must be tables, each headed [meters."NAME"]')
+    ratings, inventories, allowed_at = {}, {}, {}
+    for name, entries in meters.items():
+        entries = checked_table(entries, place := f'[meters."{name}"]')
+        if listed := take_inventory(entries, place):
+            inventories[name] = listed
+        if (is_allowed := _take_charging_allowed(entries, place)) is not None:
+            allowed_at[name] = is_allowed
+        # A heading with nothing under it says that the meter has a battery.
+        if entries or not (listed or name in allowed_at):
+            ratings[name] = parse_ratings(entries, place)
+    return Site(
+        battery=parse_ratings(battery, "[battery]"),
+        meters=ratings,
+        inventory=inventory,
+        inventories=inventories,
+        charging_allowed=False not in allowed,
+        charging_allowed_at=allowed_at,
+    )
+
+
+def _take_charging_allowed(table: dict[str, Any], place: str) -> bool | None:
+    """Remove ``charging_allowed`` from a TOML table, and return it, or None if it is not there."""
+    allowed = table.pop("charging_allowed", None)
+    if not isinstance(allowed, bool | None):
+        raise ValueError(f"charging_allowed at {place} must be true or false, with no quotes")
+    return allowed
