@@ -231,6 +231,10 @@ def _taken(series: PowerSeries | FleetSeries, rows: slice | np.ndarray) -> dict[
     }
 
 
+class EarlySeries(FleetSeries):
+    """A stream's newest rows, which lack their look-ahead. They are sent, but not stored."""
+
+
 class BatteryPower(FleetSeries):
     """Measured batteries' mean watts in each minute, in the field ``mains``."""
 
