@@ -24,7 +24,7 @@ def parse(monkeypatch):
     """What a command line passes on to the work."""
     calls = []
     for name in ("run_stream", "run_replay"):
-        monkeypatch.setattr(live, name, lambda *arguments: calls.append(arguments))
+        monkeypatch.setattr(live, name, lambda *arguments, **_: calls.append(arguments))
 
     def parsed(words):
         assert CliRunner().invoke(app, list(words)).exit_code == 0

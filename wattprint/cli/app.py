@@ -38,6 +38,7 @@ app.command(context_settings={"ignore_unknown_options": True})(files.backfill)
 app.command(context_settings={"ignore_unknown_options": True, "allow_extra_args": True})(
     live.stream
 )
+app.command()(live.notify)
 app.command()(live.replay)
 app.command(cls=ListsCommand)(models.evaluate)
 app.command()(files.inspect)

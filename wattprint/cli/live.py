@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import math
+import re
 import signal
 import sys
 import threading
@@ -30,6 +31,8 @@ def run_stream(
     options: StreamOptions,
     arguments: Sequence[str],
     site: str | None,
+    mapping: str | None = None,
+    notify: Sequence[str] = (),
 ) -> None:
     """Call ``wattprint.pipelines.stream``, show its status, and stop it on SIGINT or SIGTERM.
 
@@ -39,7 +42,9 @@ def run_stream(
     local = RunnerChoice(beam_args).is_local
     # A cluster's job server has options of its own, which only it knows.
     if others and (local or not others[0].startswith("--")):
-        raise WattprintError(f"{others[0]} is an option of neither wattprint nor Beam")
+        # A stray word may be a URL with a secret in it.
+        word = re.sub(r"(=|://).*", r"\1...", others[0], flags=re.DOTALL)
+        raise WattprintError(f"{word} is an option of neither wattprint nor Beam")
     stop, signal_times = threading.Event(), list[float]()
     recent_counts = deque[tuple[float, int]]()  # The time and the messages read, at each status.
 
@@ -57,7 +62,7 @@ def run_stream(
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, on_signal)
     noted_rejects, noted_at = 0, -math.inf
-    with _logs_as_notes(), status_line() as show:
+    with logs_as_notes(), status_line() as show:
 
         def on_status(status: Status) -> None:
             nonlocal noted_rejects, noted_at
@@ -72,7 +77,9 @@ def run_stream(
                 noted_rejects, noted_at = status.rejects, now
                 note(f"rejected {status.last_reject}; all rejects go to {out}/rejects")
 
-        last = stream(kafka, models, out, options, arguments, on_status, stop, note, site)
+        last = stream(
+            kafka, models, out, options, arguments, on_status, stop, note, site, mapping, notify
+        )
     if last:
         say(f"Read {some(last.messages, 'message')}: {_totals(last)}, in {out}")
 
@@ -83,7 +90,7 @@ def run_replay(
     """Call ``wattprint.pipelines.replay``, and show how many messages it has sent."""
     if not data and not simulate:
         raise WattprintError("give DATA, or --simulate with a number of homes")
-    with _logs_as_notes(), status_line() as show:
+    with logs_as_notes(), status_line() as show:
         sent = replay(data, kafka, speed, options, simulate, lambda sent: show(_sent(sent)))
     for text in sent.notes:
         note(text)
@@ -98,7 +105,8 @@ class _Notes(logging.Handler):
 
 
 @contextlib.contextmanager
-def _logs_as_notes() -> Iterator[None]:
+def logs_as_notes() -> Iterator[None]:
+    """Show what wattprint logs as notes on the terminal."""
     # kafka-python logs each attempt to reconnect. What matters is raised, or shown in the status.
     logging.getLogger("kafka").propagate = False
     logger, notes = logging.getLogger("wattprint"), _Notes()

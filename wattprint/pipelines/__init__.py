@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from wattprint.io.kafka import Kafka as Kafka
+    from wattprint.io.mapping import Reading as Reading
     from wattprint.pipelines.backfill import backfill as backfill
     from wattprint.pipelines.live.job import Status as Status
     from wattprint.pipelines.live.job import StreamOptions as StreamOptions
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 
 _MODULES = {
     "Kafka": "wattprint.io.kafka",
+    "Reading": "wattprint.io.mapping",
     "Replayed": "wattprint.pipelines.replay",
     "Status": "wattprint.pipelines.live.job",
     "StreamOptions": "wattprint.pipelines.live.job",

@@ -1,26 +1,25 @@
-"""The stream: the graph over Kafka's topics, into other topics and a results folder."""
+"""The stream: the graph over live messages, into other topics and a results folder."""
 
 import logging
+import os
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from wattprint.io.commit import STREAM, STREAM_PARTS, file_lock
 from wattprint.io.kafka import Kafka
+from wattprint.io.mapping import Decoder, load_mapping
+from wattprint.io.notify.courier import pushing
+from wattprint.io.notify.receivers import open_receivers
 from wattprint.io.results import ResultsFolder
 from wattprint.io.shared_model import Folder, SharedModel
 from wattprint.io.storage import STORAGE
 from wattprint.models import Disaggregator, Model
 from wattprint.pipelines.arguments import Models, models_by_kind, output_folder, with_defaults
 from wattprint.pipelines.live.cluster import run_on_cluster
-from wattprint.pipelines.live.job import (
-    INPUT_TOPICS,
-    OUTPUT_TOPICS,
-    OnStatus,
-    Status,
-    StreamJob,
-    StreamOptions,
-)
+from wattprint.pipelines.live.job import OnStatus, Status, StreamJob, StreamOptions
+from wattprint.pipelines.live.kafka import KafkaTransport
 from wattprint.pipelines.live.local import run_locally
+from wattprint.pipelines.live.transport import INPUT_TOPICS, Transport
 from wattprint.pipelines.summary import model_notes
 from wattprint.runners.options import RunnerChoice
 from wattprint.schemas.records import Kind
@@ -32,7 +31,7 @@ _LOGGER = logging.getLogger(__name__)
 
 
 def stream(
-    kafka: Kafka,
+    kafka: Kafka | Transport,
     models: Models,
     out: Folder,
     options: StreamOptions = _DEFAULTS,
@@ -41,6 +40,8 @@ def stream(
     stop: threading.Event | None = None,
     on_note: Callable[[str], None] = _LOGGER.info,
     site: SiteFile = None,
+    mapping: str | os.PathLike[str] | Decoder | None = None,
+    notify: Sequence[str] | str = (),
 ) -> Status | None:
     """Run the pipeline on live messages, until it is stopped or idle.
 
@@ -54,33 +55,47 @@ def stream(
         out: The results folder. Each meter goes on from the readings that it has.
         options: How the stream waits, writes and ends.
         beam_args: Beam's options, such as the runner.
-        on_status: Is told a local stream's status many times a second.
+        on_status: Is told a local stream's status at least once a second.
         stop: Set this to end the stream.
         on_note: Is told what the user should know about the set-up.
         site: A site file or a ``Site``. It always brings the branch for power.
+        mapping: How to read messages of power that are not in wattprint's format. It is a mapping
+            file, or a function that takes a message's key and value and gives its ``Reading``s.
+            It always brings the branch for power.
+        notify: The URLs to push alerts to. This process does that, even for a cluster's job.
     """
     named, known, out = models_by_kind(models), load_site(site, STORAGE), output_folder(out)
-    chosen = with_defaults(named, ["power"] * bool(site) if named else INPUT_TOPICS, known)
+    transport = _transport(kafka, mapping)
+    receivers = open_receivers([notify] if isinstance(notify, str) else notify)
+    needed: list[Kind] = ["power"] if site or mapping else []
+    chosen = with_defaults(named, needed if named else transport.default_kinds, known)
     choice, stop = RunnerChoice(beam_args), stop or threading.Event()
-    inputs = {kind: kafka.topic(INPUT_TOPICS[kind]) for kind in chosen}
-    for kind, topic in inputs.items() if choice.is_local else ():
-        StateFile(out, kind, topic).check_topic()
-    created: list[str] = []
-    outputs = [kafka.topic(name) for kind in chosen for name in OUTPUT_TOPICS[kind]]
-    topic_ids = kafka.ensure_topics([*inputs.values(), *outputs], STORAGE, created.append)
-    for text in _notes([topic for topic in inputs.values() if topic in created], chosen, known):
-        on_note(text)
+    for kind in chosen if choice.is_local else ():
+        StateFile(out, kind, transport.topic(INPUT_TOPICS[kind])).check_topic()
 
-    with file_lock(out, ".stream.lock"), kafka.plain_errors():
-        job = plan(kafka, chosen, out, options, known)
+    with (
+        file_lock(out, ".stream.lock"),
+        pushing(out, receivers),
+        transport.opened(chosen, out, on_note) as topic_ids,
+    ):
+        for text in _notes(chosen, known):
+            on_note(text)
+        job = plan(transport, chosen, out, options, known)
         if choice.is_local:
             return run_locally(job, topic_ids, choice.flags, on_status, stop)
         run_on_cluster(job, choice.flags, stop, on_note)
+        if receivers and options.until_idle_s is None and not stop.is_set():
+            on_note("pushing the job's alerts; Ctrl-C ends that, and leaves the job running")
+            stop.wait()
         return None
 
 
 def plan(
-    kafka: Kafka, models: Mapping[Kind, Model], out: str, options: StreamOptions, site: Site
+    broker: Kafka | Transport,
+    models: Mapping[Kind, Model],
+    out: str,
+    options: StreamOptions,
+    site: Site,
 ) -> StreamJob:
     """Make the results folder ready for a stream, with the models where workers can reach them."""
     with ResultsFolder(out).prepared() as meters:
@@ -89,15 +104,20 @@ def plan(
             kind: SharedModel.saved(model, f"{out}/{STREAM}/models/{kind}")
             for kind, model in sorted(models.items())
         }
-        return StreamJob(kafka, shared, meters.with_remembered_limits(site), out, options)
+        site = meters.with_remembered_limits(site)
+        return StreamJob(_transport(broker, None), shared, site, out, options)
 
 
-def _notes(new_inputs: list[str], models: Mapping[Kind, Model], site: Site) -> Iterator[str]:
-    if new_inputs:
-        yield (
-            f"created {' and '.join(sorted(new_inputs))}, which did not exist; "
-            "if meters are sending already, check --topic-prefix"
-        )
+def _transport(
+    broker: Kafka | Transport, mapping: str | os.PathLike[str] | Decoder | None
+) -> Transport:
+    if isinstance(broker, Transport):
+        return broker
+    decoder = load_mapping(mapping, STORAGE) if isinstance(mapping, str | os.PathLike) else mapping
+    return KafkaTransport(broker, decoder)
+
+
+def _notes(models: Mapping[Kind, Model], site: Site) -> Iterator[str]:
     power = models.get("power")
     if site.rates_batteries and isinstance(power, Disaggregator) and not power.battery_:
         yield "the model was trained with no battery to follow, so only measured ones are watched"

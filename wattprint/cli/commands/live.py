@@ -1,4 +1,4 @@
-"""The commands stream, replay and demo."""
+"""The commands stream, notify, replay and demo."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -22,6 +22,8 @@ from wattprint.cli.reading import reads_files
 if TYPE_CHECKING:
     from wattprint.data import ReadOptions
 
+_NOTIFY = "WATTPRINT_NOTIFY"
+
 
 def stream(
     context: typer.Context,
@@ -30,6 +32,13 @@ def stream(
     model: Models = None,
     method: ModelClasses = None,
     site: SitePath = None,
+    mapping: Annotated[
+        str | None, Option(metavar="FILE", help="TOML: where your own messages have the power.")
+    ] = None,
+    notify: Annotated[
+        list[str] | None,
+        Option(metavar="URL", envvar=_NOTIFY, help="Where to push alerts. Repeatable."),
+    ] = None,
     until_idle: Annotated[
         float | None, Option(metavar="SECONDS", help="Flush and end after this much quiet.")
     ] = None,
@@ -65,7 +74,28 @@ def stream(
 
         options = StreamOptions(until_idle, lateness, waveform_lateness, roll, readers)
         kafka = Kafka(brokers, topic_prefix, kafka_config)
-        run_stream(kafka, chosen_models(model, method), out, options, context.args, site)
+        models = chosen_models(model, method)
+        run_stream(
+            kafka, models, out, options, context.args, site, mapping=mapping, notify=notify or []
+        )
+
+
+def notify(
+    urls: Annotated[list[str], Argument(metavar="URL", envvar=_NOTIFY, hidden=True)],
+    follow: Annotated[
+        str | None,
+        Option(metavar="DIR", help="Push the alerts of the stream into DIR, and no test."),
+    ] = None,
+) -> None:
+    """Send a test message to each URL, as `stream --notify` would send an alert.
+
+    An http or https URL gets JSON by POST. Any other is one of Apprise's, such as ntfys://TOPIC or
+    mailtos://USER:PASSWORD@DOMAIN. The URLs may also be in WATTPRINT_NOTIFY, with spaces between.
+    """
+    with plain_errors():
+        from wattprint.cli import notify as command
+
+        command.follow(urls, follow) if follow else command.send_test(urls)
 
 
 @reads_files

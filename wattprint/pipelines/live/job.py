@@ -1,25 +1,26 @@
-"""What a stream is to do, and its topics as the source and sinks of the graph."""
+"""What a stream is to do, and the graph between its source and its sinks."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 
 import apache_beam as beam
 
 from wattprint.io.kafka import Kafka
-from wattprint.io.kafka.sinks import AlertSender, SendAlerts, SendResults
+from wattprint.io.notify.outbox import Outbox
 from wattprint.io.shared_model import SharedModel
 from wattprint.pipelines.graph import AnalysePower, IdentifyAppliances
+from wattprint.pipelines.live.kafka import KafkaTransport
+from wattprint.pipelines.live.transport import INPUT_TOPICS, Transport
 from wattprint.schemas import Reject, WattprintError
 from wattprint.schemas.alerts import Alert
 from wattprint.schemas.messages import MessageBatch
 from wattprint.schemas.records import DAY_S, Kind
 from wattprint.schemas.site import Site
+from wattprint.schemas.updates import BatteryUpdates
 from wattprint.streaming.step import LiveSettings
 from wattprint.transforms.coders import typed
 from wattprint.transforms.sources import DecodeReadings
-
-INPUT_TOPICS: dict[Kind, str] = {"power": "power", "waveform": "waveforms"}
-OUTPUT_TOPICS: dict[Kind, list[str]] = {"power": ["estimates", "alerts"], "waveform": ["events"]}
 
 
 @dataclass(frozen=True)
@@ -79,44 +80,64 @@ OnStatus = Callable[[Status], None]
 class StreamJob:
     """A stream with a branch for each of ``models``, into the results folder ``out``."""
 
-    kafka: Kafka
+    transport: Transport
     models: dict[Kind, SharedModel]
     site: Site
     out: str
     options: StreamOptions
 
     @property
+    def kafka(self) -> Kafka:
+        """The brokers of a stream on a cluster, where no other transport can run."""
+        assert isinstance(self.transport, KafkaTransport)
+        return self.transport.kafka
+
+    @property
     def topics(self) -> dict[Kind, str]:
         """The topic that each branch reads."""
-        return {kind: self.kafka.topic(INPUT_TOPICS[kind]) for kind in self.models}
+        return {kind: self.transport.topic(INPUT_TOPICS[kind]) for kind in self.models}
 
     @property
     def announce(self) -> Callable[[Alert], None]:
-        """A function that sends an alert which does not come from the graph."""
-        return AlertSender(self.kafka, self.kafka.topic("alerts")).send_alone
+        """A function that posts and sends an alert which does not come from the graph."""
+        return partial(_announce, Outbox(self.out), self.transport.announce)
 
     def analyse(self, batches: beam.PCollection, shards: int) -> list[beam.PCollection]:
         """Apply the graph to ``MessageBatch``es, and send its results to their topics.
 
         Returns the collections of all that belongs in the results folder.
         """
-        kafka, options, results = self.kafka, self.options, list[beam.PCollection]()
+        transport, options, results = self.transport, self.options, list[beam.PCollection]()
         live = LiveSettings(options.lateness_s, options.waveform_lateness_s, options.roll_s, shards)
         batches = typed(batches, MessageBatch)
         for kind, topic in self.topics.items():
             messages = typed(batches | f"Pick {kind}" >> beam.Filter(_is_from, topic), MessageBatch)
             if kind == "power":
+                messages, *untranslated = transport.translate(messages)
                 readings, undecoded = messages | DecodeReadings()
                 found = readings | AnalysePower(self.models[kind], self.site, self.out, live)
-                found["alerts"] | SendAlerts(kafka, kafka.topic("alerts"))
-                found["estimates"] | "SendEstimates" >> SendResults(kafka, kafka.topic("estimates"))
-                results.append(undecoded)
+                # An alert is posted before it is sent, since sending waits for an absent broker.
+                posted = found["alerts"] | "PostAlerts" >> beam.Map(_post, Outbox(self.out))
+                transport.send("alerts", typed(posted, BatteryUpdates))
+                transport.send("estimates", found["estimates"])
+                results += [*untranslated, undecoded]
             else:
                 found = messages | IdentifyAppliances(self.models[kind], live=live)
-                found["events"] | "SendEvents" >> SendResults(kafka, kafka.topic("events"))
+                transport.send("events", found["events"])
             results += found.values()
         return results
 
 
 def _is_from(batch: MessageBatch, topic: str) -> bool:
     return batch.topic == topic
+
+
+def _post(updates: BatteryUpdates, outbox: Outbox) -> BatteryUpdates:
+    for alert in updates.alerts:
+        outbox.post(alert)
+    return updates
+
+
+def _announce(outbox: Outbox, send: Callable[[Alert], None], alert: Alert) -> None:
+    outbox.post(alert)
+    send(alert)

@@ -19,12 +19,10 @@ from typing import Any
 import filelock
 from threadpoolctl import threadpool_limits
 
-from wattprint.io.kafka.reader import POLL_S, TopicReader
-from wattprint.io.kafka.source import poll
+from wattprint.io.kafka.reader import Offsets
 from wattprint.io.results import ResultsFolder
 from wattprint.io.rows import HeldRows, Receipt, Record
 from wattprint.io.sinks import HELD_BYTES
-from wattprint.io.storage import STORAGE
 from wattprint.pipelines.live.job import OnStatus, Status, StreamJob
 from wattprint.runners.compat import collect_garbage, seldom_collecting
 from wattprint.runners.stateful import LiveRunner
@@ -34,6 +32,9 @@ from wattprint.streaming.saved import StateFile
 
 _LULL_S, _SHORTEST_ROLL_S = 2, 5
 """When the topics fall quiet for a moment, rows need not wait for the end of the roll."""
+_ROLL_PER_UPTIME = 0.1
+"""But they wait for this share of the time that the stream has run. A single meter is quiet between
+any two readings, and writing the day's files again each minute would wear out an SD card."""
 _IDLE_COMMIT_S = 600
 """A silent battery sends nothing, so even a quiet stream looks at its meters this often."""
 _STEPS = {"power": ["power", "hazards"], "waveform": ["waveform"]}
@@ -76,12 +77,12 @@ class _LocalStream:
             for kind, topic in job.topics.items()
         }
         offsets = {f.topic: f.load(steps, topic_ids[f.topic]) for f, steps in self.branches.items()}
-        self.reader = TopicReader(job.kafka.settings(STORAGE), list(offsets), offsets)
+        self.reader = job.transport.open_reader(offsets)
         self.held, self.commits = HeldRows(), _Commits(job)
         self.totals, self.metrics = Counter[str](), Counter[str]()
         self.last_reject: Reject | None = None
         self.messages = self.saved_messages = 0
-        self.has_ended = False
+        self.has_ended, self.started_s = False, time.monotonic()
 
     def close(self) -> None:
         self.commits.close()
@@ -102,7 +103,8 @@ class _LocalStream:
         self.totals, held, self.held = self._totals(), self.held, HeldRows()
         # While a backfill holds up the commits, one state after another would only fill the disk.
         saves = self._savers() if self.has_ended or not self.commits.is_held_up else {}
-        self.commits.start(held, saves, is_complete=self.runner.is_flushing)
+        offsets = self.reader.offsets if saves else None
+        self.commits.start(held, saves, offsets, is_complete=self.runner.is_flushing)
 
     def status(self) -> Status:
         totals, steps = self._totals(), self.runner.steps
@@ -123,7 +125,7 @@ class _LocalStream:
         """Yield a batch for each topic after each poll, even an empty one, as time has passed."""
         options, started_s = self.job.options, time.monotonic()
         while not self.has_ended:
-            batches = {batch.topic: batch for batch in poll(self.reader, POLL_S)}
+            batches = {batch.topic: batch for batch in self.job.transport.poll(self.reader)}
             if options.until_idle_s is not None and self.reader.quiet_for(options.until_idle_s):
                 self.commits.wait_for_backfill()
                 self.runner.is_flushing = True
@@ -135,7 +137,8 @@ class _LocalStream:
             self.commits.raise_failure()
             now_s = time.monotonic()
             is_lull = self.held.bytes and now_s - self.reader.active >= _LULL_S
-            roll_s = min(options.roll_s, _SHORTEST_ROLL_S) if is_lull else options.roll_s
+            shortest_s = max(_SHORTEST_ROLL_S, _ROLL_PER_UPTIME * (now_s - self.started_s))
+            roll_s = min(options.roll_s, shortest_s) if is_lull else options.roll_s
             if now_s - started_s >= roll_s or self.held.bytes >= HELD_BYTES:
                 return
 
@@ -145,7 +148,7 @@ class _LocalStream:
 
     def _totals(self) -> Counter[str]:
         receipt = self.held.receipt
-        return self.totals + receipt.counts + Counter(alerts=len(receipt.alerts))
+        return self.totals + Counter({"alerts": len(receipt.alerts)} | receipt.counts)
 
     def _savers(self) -> dict[str, Callable[[], str]]:
         """Return, by its place, a function that gives the path of each branch's staged state."""
@@ -167,6 +170,7 @@ class _Commits:
     def __init__(self, job: StreamJob) -> None:
         model = job.models["power"].get() if "power" in job.models else None
         self.folder, self.announce = ResultsFolder(job.out, (0, 1), model), job.announce
+        self.transport = job.transport
         self.stager, self.committer = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
         self.staged: Future[Any] = self.stager.submit(int)
         self.last: Future[Any] = self.staged
@@ -178,7 +182,11 @@ class _Commits:
         return time.monotonic() - self._started_s
 
     def start(
-        self, held: HeldRows, savers: Mapping[str, Callable[[], str]], is_complete: bool
+        self,
+        held: HeldRows,
+        savers: Mapping[str, Callable[[], str]],
+        offsets: Offsets | None,
+        is_complete: bool,
     ) -> None:
         """Queue a roll's rows and state. This first waits for the last roll's to be on disk."""
 
@@ -189,7 +197,9 @@ class _Commits:
 
         self.staged.result()
         self.staged, self._started_s = self.stager.submit(stage), time.monotonic()
-        self.last = self.committer.submit(self._commit, self.staged, self.last, is_complete)
+        self.last = self.committer.submit(
+            self._commit, self.staged, self.last, offsets, is_complete
+        )
 
     def raise_failure(self) -> None:
         if self.last.done():
@@ -205,19 +215,23 @@ class _Commits:
         self.stager.shutdown()
         self.committer.shutdown()
 
-    def _commit(self, staged: Future[Any], previous: Future[Any], is_complete: bool) -> None:
+    def _commit(
+        self, staged: Future[Any], previous: Future[Any], offsets: Offsets | None, is_complete: bool
+    ) -> None:
         previous.result()  # After a failure, a later state would skip the rows that were lost.
         receipt, states = staged.result()
         while True:
             try:
                 with self.folder.locked(timeout_s=1):
                     self.is_held_up, alerts = False, len(receipt.alerts)
+                    states |= self.transport.before_commit(receipt)
                     outcome = self.folder.write(receipt, is_complete, None, states, self.announce)
                 break
             except filelock.Timeout:
                 self.is_held_up = True
                 if self.is_closed:
                     raise
+        self.transport.after_commit(offsets)
         self.notices += len(receipt.alerts) - alerts
         for note in outcome.notes:
             logging.getLogger(__name__).warning("%s", note)
