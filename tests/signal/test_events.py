@@ -32,6 +32,8 @@ def listed(waveform):
         ([(0.05, 60)], [("on", 0.05, 60)]),
         ([(0, 60), (3.9, 0)], [("running", 0.02, 60), ("off", 3.9, 60)]),
         ([(0, 60), (0.2, 160)], [("running", 0.02, 60), ("on", 0.2, 100)]),
+        ([(0, 300), (0.065, 1000)], [("running", 0.02, 300), ("on", 0.065, 700)]),
+        ([(0, 1000), (3.93, 300)], [("running", 0.02, 1000), ("off", 3.93, 700)]),
     ],
 )
 def test_steps(steps, expected):
@@ -165,6 +167,21 @@ def test_a_step_in_the_supply_is_no_event(level):
 def test_a_load_that_fires_every_other_cycle_is_one_event():
     steps = [(1 + k / 50, 1000 * (1 - k % 2)) for k in range(150)]
     assert listed(heaters(steps)) == [("on", 1, 500)]
+
+
+@pytest.mark.parametrize(("period", "fired"), [(4, 1), (5, 2), (10, 3), (10, 7), (7, 3)])
+def test_switchings_beside_a_load_that_fires_in_bursts(home, period, fired):
+    steps = [(1 + k / 50, 1500 * (k % period < fired)) for k in range(500)]
+    bursts = heaters([*steps, (11, 0)], 13)
+    small, angle = heaters([(3.03, 40), (5.11, 0)], 13), 2 * np.pi * np.arange(len(bursts)) / 128
+    since_s = np.arange(len(bursts)) / 6400 - 7.05
+    motor = home.loads["fridge"].current(angle + 1, abs(since_s), 230) * (abs(since_s - 1.2) < 1.2)
+    events = find_events(noisy(replace(small, current=small.current + bursts.current + motor)))
+    assert list(events.change) == ["on", "on", "off", "on", "off", "off"]
+    assert events.time_ns[1:5] / 1e9 == pytest.approx([3.03, 5.11, 7.05, 9.45], abs=0.05)
+    mean_w = 1500 * fired / period
+    assert events.watts == pytest.approx([mean_w, 40, 40, 120, 120, mean_w], rel=0.05)
+    assert events.signatures[1, 1:].std(axis=1)[:21] == pytest.approx(40 / 230, rel=0.15)
 
 
 def test_a_load_that_never_settles_still_switches_on():

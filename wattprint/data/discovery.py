@@ -143,7 +143,7 @@ def _identify(
     recording = Recording(path, files[path], path, None, None, None, *scales)
     if name.endswith(AUDIO_SUFFIXES):
         return Dataset(recordings=[recording])
-    if not named and not name.endswith(_SUFFIXES):
+    if not named and not name.endswith(_SUFFIXES) and not _is_capture(path, storage):
         return None
     opened = open_table(path, storage)
     if opened.content == "list":
@@ -159,6 +159,14 @@ def _identify(
     if "meter" in opened.keys:
         recording = replace(recording, meter="", excerpt="time" in opened.keys)
     return Dataset(recordings=[recording])
+
+
+def _is_capture(path: str, storage: Storage) -> bool:
+    """Whether a file is a table of samples that is saved as ``.txt``, as analysers do."""
+    try:
+        return path.lower().endswith(".txt") and open_table(path, storage).content == "waveform"
+    except InputError:
+        return False
 
 
 def _read_export(

@@ -1,15 +1,19 @@
 """Placing a waveform table's samples in time."""
 
 import itertools
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from scipy.ndimage import median_filter
 
+from wattprint.data.delimited import DelimitedFile, cells
 from wattprint.data.numbers import to_numbers
 from wattprint.data.options import ReadOptions
-from wattprint.data.rows import TIME, Rows
+from wattprint.data.rows import TIME, Rows, is_blank
 from wattprint.schemas import InputError
 from wattprint.schemas.records import SECOND_NS
 from wattprint.schemas.waveforms import check_sample_rate, sample_at, time_of_sample
@@ -17,21 +21,51 @@ from wattprint.signal.compiled import kernel
 
 _MIN_SLACK_NS = 2_000_000
 _MAX_RELATIVE_S = 1e8
+_ELAPSED = r"^\s*(?P<d>\d{1,4})d - (?P<h>\d\d):(?P<m>\d\d):(?P<s>\d\d(?:[.,]\d+)?)\s*$"
+"""A power analyser's time since its start, such as ``0d - 00:00:01,000065117``."""
+FRACTION = "time_fraction"
+
+
+def with_elapsed_time(table: DelimitedFile, lines: Sequence[str]) -> DelimitedFile:
+    """Name the first column as the time, if the first of the table's lines holds an elapsed time.
+
+    In a file of commas, the decimal comma of that time splits it in two. The second cell, which the
+    header lacks, then becomes the column ``FRACTION``.
+    """
+    row = cells(next(itertools.filterfalse(is_blank, lines), ""), table.delimiter)
+    if len(row) < 2 or not (match := re.match(_ELAPSED, row[0])):
+        return table
+    is_split = table.delimiter == "," and match["s"].isdigit()
+    return replace(table, columns=[TIME, *[FRACTION] * is_split, *table.columns[1:]])
+
+
+def _seconds(column: pa.Array, decimal: str) -> np.ndarray:
+    """Read numbers of seconds or elapsed times, with NaN for anything else."""
+    if pa.types.is_string(column.type):
+        parts = pc.extract_regex(column, _ELAPSED)
+        if parts.null_count < len(parts):
+            fields = (pc.replace_substring(field, ",", ".") for field in parts.flatten())
+            numbers = [field.cast(pa.float64()).to_numpy(zero_copy_only=False) for field in fields]
+            return np.array([86_400, 3600, 60, 1]) @ numbers
+    return to_numbers(column, decimal)[0]
 
 
 def are_dates(column: pa.Array, decimal: str) -> bool:
     """Tell whether a time column holds dates or Unix times, and not seconds from any origin."""
     if pa.types.is_timestamp(column.type):
         return True
-    return bool(np.mean(np.abs(to_numbers(column, decimal)[0]) < _MAX_RELATIVE_S) <= 0.5)
+    seconds = _seconds(column, decimal)
+    return bool(2 * np.sum(np.abs(seconds) < _MAX_RELATIVE_S) <= np.sum(~np.isnan(seconds)))
 
 
 def read_times(rows: Rows, options: ReadOptions) -> np.ndarray:
     """Read a time column of dates, Unix times or seconds from any origin, as nanoseconds."""
     column = rows.column(TIME)
+    if FRACTION in rows.table.column_names:
+        column = pc.binary_join_element_wise(column, rows.column(FRACTION), ".")
     if are_dates(column, rows.decimal):
         return rows.times(options)
-    seconds = to_numbers(column, rows.decimal)[0]
+    seconds = _seconds(column, rows.decimal)
     relative = np.abs(seconds) < _MAX_RELATIVE_S
     rows.refuse(~relative, "the time is not a number of seconds")
     return np.rint(np.where(relative, seconds, 0) * SECOND_NS).astype(np.int64)

@@ -156,7 +156,7 @@ class WaveformSurvey:
 
     @property
     def means(self) -> np.ndarray:
-        """The cycles' mean hertz, RMS volts and watts."""
+        """The first phase's mean hertz and RMS volts, and the mean watts of all phases."""
         return self.sums / max(self.cycles, 1)
 
     def add(self, window: Waveform) -> None:
@@ -164,11 +164,14 @@ class WaveformSurvey:
         start_ns, stop_ns = window.span or (window.start_ns, window.stop_ns)
         start_ns, stop_ns = max(start_ns, window.start_ns), min(stop_ns, window.stop_ns)
         rate = self.sample_rate = window.sample_rate
+        phases = window.each_phase()
         self.start_ns, self.stop_ns = min(self.start_ns, start_ns), max(self.stop_ns, stop_ns)
         low, high = (round((t - window.start_ns) * rate / SECOND_NS) for t in (start_ns, stop_ns))
-        self.seconds += np.count_nonzero(np.isfinite(window.voltage[low:high])) / rate
-        cycles = find_cycles(window)
-        cycles = cycles[(cycles.start >= low) & (cycles.start < high)]
+        self.seconds += np.count_nonzero(np.isfinite(phases[0].voltage[low:high])) / rate
+        cycles, *others = (
+            found[(found.start >= low) & (found.start < high)] for found in map(find_cycles, phases)
+        )
+        self.sums[2] += len(cycles) * sum(other.watts.mean() for other in others if len(other))
         self.cycles += len(cycles)
         self.sums += np.sum([rate / (cycles.stop - cycles.start), cycles.volts, cycles.watts], 1)
 

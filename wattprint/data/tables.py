@@ -10,6 +10,7 @@ from typing import Literal
 import numpy as np
 import pyarrow as pa
 
+from wattprint.data.channels import sample_columns
 from wattprint.data.day_rows import DayRows, find_interval_columns
 from wattprint.data.green_button import GreenButtonFile, is_green_button
 from wattprint.data.header import NoTable, find_table, first_lines
@@ -18,6 +19,7 @@ from wattprint.data.nem12 import find_nem12
 from wattprint.data.numbers import to_numbers
 from wattprint.data.parquet import ParquetFile
 from wattprint.data.rows import Rows, Table
+from wattprint.data.sample_clock import with_elapsed_time
 from wattprint.schemas import InputError
 from wattprint.schemas.storage import Storage
 
@@ -82,7 +84,8 @@ class OpenTable:
         """Tell a plug's log from a waveform: it also has power, and no negative voltage."""
         if not any(meaning_of(name).is_power for name in self.table.columns):
             return False
-        volts = to_numbers(self.head.column(str(self.keys.index("voltage"))), self.table.decimal)
+        position = sample_columns(self.keys)[0][0]
+        volts = to_numbers(self.head.column(str(position)), self.table.decimal)
         return not np.any(volts[0] < 0)
 
 
@@ -131,11 +134,14 @@ def _open(path: str, storage: Storage) -> tuple[Table, Sequence[str]]:
     lines = first_lines(path, storage)
     if nem12 := find_nem12(path, lines.text):
         return nem12, ()
-    return find_table(path, lines, _is_header, _has_time)
+    table, title = find_table(path, lines, _is_header, _has_time)
+    return with_elapsed_time(table, lines.text[table.header_lines :]), title
 
 
 def _content(names: Sequence[str]) -> Content | None:
-    keys = set(column_keys(names))
+    keys = set(spelled := column_keys(names))
+    if sample_columns(spelled):
+        keys |= {"voltage", "current"}
     return next((content for content, needed in _NEEDED if needed <= keys), None)
 
 

@@ -3,17 +3,19 @@
 import contextlib
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 import soundfile
 
+from wattprint.data.channels import check_phases, sample_columns
 from wattprint.data.delimited import DelimitedFile
+from wattprint.data.numbers import to_numbers
 from wattprint.data.options import DEFAULT_OPTIONS, ReadOptions
 from wattprint.data.rows import Rows, Table, convert_blocks, is_blank
-from wattprint.data.sample_clock import SampleClock, read_times
+from wattprint.data.sample_clock import FRACTION, SampleClock, read_times
 from wattprint.data.sources import Recording
 from wattprint.data.tables import column_keys, open_table
 from wattprint.schemas import InputError, Reject, Span, Waveform
@@ -96,9 +98,10 @@ def _audio(recording: Recording, storage: Storage) -> Iterator[tuple[soundfile.S
     path = recording.path
     try:
         with storage.open(path) as file, soundfile.SoundFile(file) as audio:
-            if audio.channels != 2:
+            if audio.channels not in (2, 4, 6):
                 raise InputError(
-                    f"{path}: expected 2 channels, voltage then current, not {audio.channels}"
+                    f"{path}: expected 2 channels, voltage then current, or 4 or 6 for several "
+                    f"phases, not {audio.channels}"
                 )
             if not audio.frames:
                 raise InputError(f"{path} holds no samples")
@@ -117,8 +120,8 @@ def _read_audio(recording: Recording, storage: Storage) -> Iterator[Waveform | R
             position = audio.seek(max(sample_at(part[0] - MARGIN_BEFORE_S * SECOND_NS, rate), 0))
             stop = min(stop, sample_at(part[1] + MARGIN_AFTER_S * SECOND_NS, rate))
         while len(frames := audio.read(min(_BLOCK_FRAMES, stop - position), "float32")):
-            voltage = frames[:, 0] * recording.voltage_scale
-            current = frames[:, 1] * recording.current_scale
+            voltage = np.multiply(frames.T[0::2], recording.voltage_scale, order="C")
+            current = np.multiply(frames.T[1::2], recording.current_scale, order="C")
             start_ns = time_of_sample(position, rate)
             yield Waveform(recording.meter, rate, voltage, current, start_ns, part, recording.path)
             position += len(frames)
@@ -132,20 +135,26 @@ def _read_table(
     recording: Recording, options: ReadOptions, storage: Storage
 ) -> Iterator[Waveform | Reject]:
     table = _open(recording, storage)
-    types = dict.fromkeys(["time", "voltage", "current"], pa.float64()) | {"meter": pa.string()}
-    positions = {key: k for k, key in enumerate(column_keys(table.columns)) if key in types}
+    keys = column_keys(table.columns)
+    check_phases(table.path, keys, phases := sample_columns(keys))
+    positions = {keys[k]: k for phase in phases for k in phase}
+    types = dict.fromkeys([*positions, "time"], pa.float64())
+    types |= dict.fromkeys(["meter", FRACTION], pa.string())
+    positions |= {key: k for k, key in enumerate(keys) if key in types}
+    others = {f"other {k}": k for k, key in enumerate(keys) if key and key not in positions}
     timed = "time" in positions
     rate = recording.sample_rate or (None if timed else options.sample_rate)
     clocks: dict[str, SampleClock] = {}
 
     def waveforms(rows: Rows) -> Iterator[Waveform]:
-        voltage = rows.numbers("voltage") * recording.voltage_scale
-        current = rows.numbers("current") * recording.current_scale
+        voltage = np.array([rows.numbers(keys[k]) for k, _ in phases]) * recording.voltage_scale
+        current = np.array([rows.numbers(keys[k]) for _, k in phases]) * recording.current_scale
         time_ns = read_times(rows, options) if timed else np.empty(0, np.int64)
-        for meter, members in _samples_by_meter(rows, recording.meter):
+        is_sample = ~_summary_rows(rows, np.isnan([voltage, current]).all(axis=(0, 1)), others)
+        for meter, members in _samples_by_meter(rows, recording.meter, is_sample):
             clock = clocks.setdefault(meter, SampleClock(table.path, rate))
             if timed:
-                known, wrong = members[rows.good[members]], np.zeros(len(voltage), bool)
+                known, wrong = members[rows.good[members]], np.zeros(len(rows.good), bool)
                 wrong[known] = clock.out_of_order(time_ns[known])
                 rows.refuse(wrong, "the time is out of order")
                 # The times tell how long a run of bad rows lasted, so one row of it will do.
@@ -156,22 +165,37 @@ def _read_table(
             if timed and not good.any():
                 continue
             samples = voltage, current
-            if len(members) < len(voltage) or not good.all():
-                samples = np.where(good, voltage[members], np.nan), current[members]
+            if len(members) < len(rows.good) or not good.all():
+                samples = np.where(good, voltage[:, members], np.nan), current[:, members]
             places = np.flatnonzero(good & timed)
             for start, stop, start_ns in clock.place(
                 len(members), places, time_ns[members[places]]
             ):
-                part = samples[0][start:stop], samples[1][start:stop]
+                part = samples[0][:, start:stop], samples[1][:, start:stop]
                 yield Waveform(meter, clock.rate, *part, start_ns, source=table.path)
 
-    yield from convert_blocks(table.path, table.blocks(storage, positions, types), waveforms)
+    blocks = table.blocks(storage, positions | others, types)
+    yield from convert_blocks(table.path, blocks, waveforms)
 
 
-def _samples_by_meter(rows: Rows, default: str) -> Iterator[tuple[str, np.ndarray]]:
-    """Yield each meter's name and rows. A bad row counts as a sample, but an empty one not."""
+def _summary_rows(rows: Rows, empty: np.ndarray, others: Iterable[str]) -> np.ndarray:
+    """Mark the ``empty`` rows that have a value in the ``others``, and take back their rejects.
+
+    An analyser puts such rows, with RMS values, between its samples.
+    """
+    summaries = np.zeros(len(empty), bool)
+    for name in others if empty.any() else ():
+        summaries |= empty & ~np.isnan(to_numbers(rows.column(name), rows.decimal)[0])
+    for row in np.flatnonzero(summaries).tolist():
+        rows.reasons.pop(row, None)
+    return summaries
+
+
+def _samples_by_meter(
+    rows: Rows, default: str, kept: np.ndarray
+) -> Iterator[tuple[str, np.ndarray]]:
+    """Yield each meter's name and ``kept`` rows. A bad row counts as a sample, but not a blank."""
     meters, codes = rows.meters(default)
-    kept = np.ones(len(codes), bool)
     kept[[row for row in rows.reasons if is_blank(rows.locate(row)[1])]] = False
     for members in group_rows(codes):
         if meters[codes[members[0]]]:
@@ -181,7 +205,4 @@ def _samples_by_meter(rows: Rows, default: str) -> Iterator[tuple[str, np.ndarra
 def _open(recording: Recording, storage: Storage) -> Table:
     if recording.plaid:
         return DelimitedFile(recording.path, ["current", "voltage"])
-    opened = open_table(recording.path, storage)
-    if not {"voltage", "current"} <= set(opened.keys):
-        raise InputError(f"{recording.path} has no voltage and current columns")
-    return opened.table
+    return open_table(recording.path, storage).table

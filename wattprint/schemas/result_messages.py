@@ -8,8 +8,8 @@ import msgspec
 import numpy as np
 
 from wattprint.schemas.alerts import Alert, alert_fields
+from wattprint.schemas.events import Events
 from wattprint.schemas.records import FleetSeries
-from wattprint.schemas.waveforms import Events
 
 VERSION = 1
 
@@ -30,7 +30,7 @@ def encode_results(results: FleetSeries | Events) -> Iterator[tuple[str, bytes]]
         times = names = _spelled(results.time_ns, "s")
     else:
         meters, times = [results.meter] * len(results), _spelled(results.time_ns, "us")
-        keys = "change", "appliance", "confidence", "watts"
+        keys = "change", "appliance", "confidence", "watts", "phase"
         columns = [getattr(results, key).tolist() for key in keys]
         fields = [dict(zip(keys, row, strict=True)) for row in zip(*columns, strict=True)]
         names, seen = [], Counter[str]()

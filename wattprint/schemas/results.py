@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
+from wattprint.schemas.events import Events
 from wattprint.schemas.records import BatteryPower, FleetSeries, PowerSeries, Reject
-from wattprint.schemas.waveforms import Events
 
 FORMAT_VERSION = 2
 READABLE_VERSIONS = "1", "2"
@@ -63,7 +63,9 @@ def power_table(estimates: PowerSeries | FleetSeries) -> pa.Table:
         pa.DictionaryArray.from_arrays(np.zeros(size, np.int32), [estimates.model]),
         np.zeros(size, bool) if block.filled is None else np.repeat(block.filled, len(names)),
     ]
-    return pa.table(columns, schema=POWER)
+    table = pa.table(columns, schema=POWER)
+    # A measured appliance has no row in an interval in which it has no reading.
+    return table.filter(~absent) if (absent := np.isnan(table["watts"].to_numpy())).any() else table
 
 
 def battery_table(power: BatteryPower) -> pa.Table:

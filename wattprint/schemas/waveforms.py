@@ -1,6 +1,6 @@
-"""Blocks of voltage and current samples, their events, and the clock that numbers the samples."""
+"""Blocks of voltage and current samples, and the clock that numbers the samples."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -10,6 +10,7 @@ from wattprint.schemas.records import SECOND_NS, Span
 
 MIN_SAMPLE_RATE = 1_000
 MAX_SAMPLE_RATE = 1_000_000
+MAX_PHASES = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,8 +22,8 @@ class Waveform:
     meter : str
     sample_rate : float
         The samples in a second.
-    voltage, current : (n,) arrays
-        Volts and amperes, with NaN where a sample is missing.
+    voltage, current : (n,) arrays, or (phases, n) for two legs or three phases
+        Volts and amperes, with NaN where a sample is missing. Each voltage is against neutral.
     start_ns : int
         The first sample's time, in Unix nanoseconds.
     span : Span, optional
@@ -42,16 +43,30 @@ class Waveform:
     def __post_init__(self) -> None:
         object.__setattr__(self, "sample_rate", float(self.sample_rate))
         object.__setattr__(self, "start_ns", int(self.start_ns))
-        object.__setattr__(self, "voltage", np.ascontiguousarray(self.voltage, np.float32))
-        object.__setattr__(self, "current", np.ascontiguousarray(self.current, np.float32))
-        if self.voltage.ndim != 1 or self.voltage.shape != self.current.shape:
+        object.__setattr__(self, "voltage", _as_samples(self.voltage))
+        object.__setattr__(self, "current", _as_samples(self.current))
+        shape = self.voltage.shape
+        if shape != self.current.shape or shape[:-1] not in ((), (2,), (MAX_PHASES,)):
             raise InputError(
-                f"meter {self.meter}: voltage and current must be equally long vectors"
+                f"meter {self.meter}: voltage and current must be equally long vectors, "
+                f"or have a row each for up to {MAX_PHASES} phases"
             )
         check_sample_rate(self.sample_rate, f"meter {self.meter}")
 
     def __len__(self) -> int:
-        return len(self.voltage)
+        return self.voltage.shape[-1]
+
+    @property
+    def phases(self) -> int:
+        """The number of phases or legs."""
+        return len(self.voltage) if self.voltage.ndim > 1 else 1
+
+    def each_phase(self) -> list[Self]:
+        """Return a single-phase waveform for each phase, without copying the samples."""
+        if self.phases == 1:
+            return [self]
+        rows = zip(self.voltage, self.current, strict=True)
+        return [replace(self, voltage=voltage, current=current) for voltage, current in rows]
 
     @property
     def first_sample(self) -> int:
@@ -69,52 +84,18 @@ class Waveform:
         return type(self)(
             self.meter,
             self.sample_rate,
-            self.voltage[start:stop],
-            self.current[start:stop],
+            self.voltage[..., start:stop],
+            self.current[..., start:stop],
             time_of_sample(self.first_sample + start, self.sample_rate),
             source=self.source,
         )
 
 
-@dataclass(frozen=True, eq=False)
-class Events:
-    """The n switching events in one window of a meter's waveforms.
-
-    ``ExtractCycles`` leaves the last four fields as None, and the later transforms fill them in.
-
-    Parameters
-    ----------
-    meter : str
-    searched : Span
-        The time that was searched for events.
-    time_ns : (n,) array of int64
-        The start of the cycle in which each load switched, in Unix nanoseconds.
-    change : (n,) array of str
-        ``on``, ``off``, or ``running`` for a load that was on when the samples began.
-    watts : (n,) array
-        The power of the load that switched. It is positive for ``off`` too.
-    signatures : (n, rows, points) array
-        Cycles of the voltage and of that load's current, as in ``wattprint.signal.signatures``.
-    images : (n, 3, size, size) array, optional
-        The colour V-I images.
-    features : (n, features) array, optional
-    appliance, confidence : (n,) arrays, optional
-        Each load's name, and the model's confidence in it from 0 to 1.
-    """
-
-    meter: str
-    searched: Span
-    time_ns: np.ndarray
-    change: np.ndarray
-    watts: np.ndarray
-    signatures: np.ndarray
-    images: np.ndarray | None = None
-    features: np.ndarray | None = None
-    appliance: np.ndarray | None = None
-    confidence: np.ndarray | None = None
-
-    def __len__(self) -> int:
-        return len(self.time_ns)
+def _as_samples(values: np.ndarray) -> np.ndarray:
+    """Return float32 samples whose rows are each contiguous. A single row becomes a vector."""
+    samples = np.atleast_1d(np.asarray(values, np.float32))
+    samples = samples[0] if samples.shape[:-1] == (1,) else samples
+    return samples if samples.strides[-1] == samples.itemsize else np.ascontiguousarray(samples)
 
 
 def sample_at(time_ns: int, sample_rate: float) -> int:

@@ -41,6 +41,11 @@ class SteadyState(NamedTuple):
     ahead: float = 0.0
 
     @property
+    def cycles(self) -> int:
+        """The number of cycles."""
+        return self.stop - self.start
+
+    @property
     def rows(self) -> slice:
         """The cycles, as a slice."""
         return slice(self.start, self.stop)
@@ -50,7 +55,7 @@ class SteadyState(NamedTuple):
         """The weight (cycles,) of each cycle in the level. The weights add up to 1."""
         if self.ahead:
             return np.repeat([-self.ahead, 1 + self.ahead], BLOCK_CYCLES) / BLOCK_CYCLES
-        return np.full(self.stop - self.start, 1 / (self.stop - self.start))
+        return np.full(self.cycles, 1 / self.cycles)
 
 
 class CyclePower:
@@ -100,10 +105,6 @@ class CyclePower:
     def watts(self, state: SteadyState) -> float:
         """Return a state's active power as it was measured."""
         return float(self.measured[0, state.rows] @ state.weights)
-
-    def polarity(self, *states: SteadyState) -> float:
-        """Return -1 if the states' power is negative, which is taken for a reversed clamp, or 1."""
-        return np.sign(sum(map(self.watts, states)))
 
     def wander(self, state: SteadyState) -> np.ndarray:
         """Return (2,) the standard deviation of the smoothed watts and var within a state."""

@@ -1,39 +1,40 @@
-"""Switching events in a window of waveforms.
+"""Switching events in a window of waveforms, and the meter's power in each second.
 
 An event belongs to the window in which its onset lies, and depends on nothing beyond that
 window's margins. So every event is found once, wherever the windows are cut.
 """
 
-from collections.abc import Iterator
-from itertools import pairwise
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from wattprint.schemas import Events, InputError, Reject, Span, Waveform
+from wattprint.schemas.events import Event
 from wattprint.schemas.records import SECOND_NS
-from wattprint.schemas.waveforms import sample_at, time_of_sample
-from wattprint.signal.cycle_power import CyclePower, SteadyState
-from wattprint.signal.cycles import POINTS, Cycles, find_cycles, resample_cycles
-from wattprint.signal.signatures import CYCLES, ROWS, signature
-from wattprint.signal.steps import MIN_STEP_W, Step, StepFinder
+from wattprint.schemas.waveforms import MAX_PHASES, sample_at, time_of_sample
+from wattprint.signal.clamps import Clamps, oriented
+from wattprint.signal.cycles import Cycles, find_cycles
+from wattprint.signal.signatures import CURRENT, START, VOLTAGE
+from wattprint.signal.steps import MIN_STEP_W
+from wattprint.signal.switchings import Switching, find_switchings
 
 MIN_VOLTS, MAX_VOLTS = 40.0, 1000.0
 MARGIN_BEFORE_S, MARGIN_AFTER_S = 4, 6
 """How many seconds of samples a window needs before and after its span."""
 
-_GAP_S = 0.5
-"""A longer gap between cycles starts the search afresh."""
 _OFF_SAMPLE = 0.4137
 """A window's edges are moved off the samples by this much. A clean signal's cycles start on a
 sample, and rounding would then decide which window an event belongs to."""
+_TOGETHER_S = 0.113
+"""Switchings on different phases that start within this time belong to one load."""
+_CROSSTALK = 0.1
+"""A phase that has less than this share of a load's largest current is not part of the load."""
+_BALANCED = 0.03
+"""Running loads on different phases are one load if their watts agree within this share."""
 
-
-class _Event(NamedTuple):
-    sample: float
-    change: str
-    watts: float
-    signature: np.ndarray
+type _Parts = dict[int, Switching]
+"""The switchings of one load, by the number of their phase from 1."""
 
 
 def find_events(window: Waveform, min_step_w: float = MIN_STEP_W) -> Events:
@@ -41,7 +42,8 @@ def find_events(window: Waveform, min_step_w: float = MIN_STEP_W) -> Events:
 
     Args:
         window: The samples, with their margins. Only events that start within its ``span`` are
-            returned, or all of them if it has no span.
+            returned. With no span it is a whole recording, and the direction of its clamps is
+            decided once for all of it. For windows, the transform ``FollowLoads`` does that.
         min_step_w: The smallest step of active power that counts as an event.
 
     Raises:
@@ -49,27 +51,27 @@ def find_events(window: Waveform, min_step_w: float = MIN_STEP_W) -> Events:
     """
     span = window.span or Span(window.start_ns, window.stop_ns)
     searched = Span(max(span.start_ns, window.start_ns), min(span.stop_ns, window.stop_ns))
-    rate, first_sample = window.sample_rate, window.first_sample
-    cycles = _live_cycles(find_cycles(window))
+    phases = window.each_phase()
+    cycles = _live_cycles([find_cycles(phase) for phase in phases])
 
-    gaps = np.flatnonzero(cycles.start[1:] - cycles.stop[:-1] > _GAP_S * rate) + 1
-    low, high = (sample_at(time_ns, rate) - first_sample - _OFF_SAMPLE for time_ns in span)
-    found = [
-        event
-        for first, stop in pairwise([0, *gaps.tolist(), len(cycles)])
-        for event in _events(window, _filled(cycles[first:stop]), low, high, min_step_w)
+    low, high = (_position(window, time_ns) for time_ns in span)
+    together = _TOGETHER_S * window.sample_rate
+    reach = (len(phases) - 1) * together
+    switchings = [
+        (number, switching)
+        for number, (phase, live) in enumerate(zip(phases, cycles, strict=True), 1)
+        for switching in find_switchings(phase, live, low - reach, high + reach, min_step_w)
     ]
-    times = [time_of_sample(first_sample + round(event.sample), rate) for event in found]
-    return Events(
-        window.meter,
-        searched,
-        time_ns=np.array(times, np.int64),
-        change=np.array([event.change for event in found], str),
-        watts=np.array([event.watts for event in found], np.float64),
-        signatures=np.array([event.signature for event in found], np.float32).reshape(
-            -1, ROWS, POINTS
-        ),
-    )
+    events = [
+        _event(window, parts)
+        for parts in _by_load(switchings, together)
+        if low <= min(part.onset for part in parts.values()) < high
+    ]
+    power = _power(window, cycles, searched)
+    if not window.span:
+        (clamps := Clamps()).observe(power[:, 0], events)
+        events = [found for event in events if (found := oriented(event, clamps.directions))]
+    return replace(Events.of(window.meter, searched, events), power=power)
 
 
 def events_or_reject(window: Waveform, min_step_w: float = MIN_STEP_W) -> Events | Reject:
@@ -82,72 +84,97 @@ def events_or_reject(window: Waveform, min_step_w: float = MIN_STEP_W) -> Events
         return Reject(window.source or window.meter, place, str(error), time_ns=start_ns)
 
 
-def _live_cycles(cycles: Cycles) -> Cycles:
+def _position(window: Waveform, time_ns: int) -> float:
+    return sample_at(time_ns, window.sample_rate) - window.first_sample - _OFF_SAMPLE
+
+
+def _live_cycles(phases: Sequence[Cycles]) -> list[Cycles]:
     """Keep the cycles that have a mains voltage, and leave out the faint hum of an outage."""
-    if not len(cycles):
+    if not any(phases):
         raise InputError(
             "the voltage holds no cycle of 50 or 60 Hz; "
             "check the sample rate, and that voltage and current are not swapped"
         )
-    live = cycles[(cycles.volts >= MIN_VOLTS) & (cycles.volts <= MAX_VOLTS)]
-    if not len(live):
+    live = [cycles[(cycles.volts >= MIN_VOLTS) & (cycles.volts <= MAX_VOLTS)] for cycles in phases]
+    if not any(live):
+        volts = np.median(next(filter(None, phases)).volts)
         raise InputError(
-            f"the voltage is {np.median(cycles.volts):.3g} V RMS, which is no mains supply; check "
+            f"the voltage is {volts:.3g} V RMS, which is no mains supply; check "
             "the channels' order, and --voltage-scale or the voltage_scale of a list or frame"
         )
     return live
 
 
-def _filled(cycles: Cycles) -> Cycles:
-    """Repeat the cycle before each short gap, so that a number of cycles is a length of time."""
-    periods = np.diff(cycles.start, append=cycles.stop[-1]) / (cycles.stop - cycles.start)
-    return cycles[np.repeat(np.arange(len(cycles)), np.maximum(periods.round().astype(int), 1))]
+def _by_load(switchings: list[tuple[int, Switching]], together: float) -> Iterator[_Parts]:
+    """Group the switchings that start within ``together`` samples of each other on other phases."""
+    groups: list[_Parts] = []
+    for number, switching in sorted(switchings, key=lambda item: item[1].sample):
+        for parts in groups[-MAX_PHASES:]:
+            first = next(iter(parts.values()))
+            is_near = switching.sample - first.sample < together and number not in parts
+            if is_near and _are_one_load(first, switching):
+                parts[number] = switching
+                break
+        else:
+            groups.append({number: switching})
+    # A capture stands for its switching alone, also on the phases where nothing switched.
+    triggers = [part for _, part in switchings if part.is_capture and part.change != "running"]
+    for parts in groups:
+        first = next(iter(parts.values()))
+        is_triggered = any(abs(part.sample - first.sample) < 7 * together for part in triggers)
+        if not (first.change == "running" and first.is_capture and is_triggered):
+            yield parts
 
 
-def _events(
-    window: Waveform, cycles: Cycles, low: float, high: float, min_step_w: float
-) -> Iterator[_Event]:
-    """Yield the events that start between two samples, in cycles with no long gap."""
-    first, stop = np.searchsorted(cycles.start, [low, high]).tolist()
-    if first == stop:
-        return
-    load = CyclePower(np.array([cycles.watts, cycles.var]), cycles.volts)
-    finder = StepFinder(load, cycles.start / cycles.sample_rate, min_step_w)
-    if first == 0 and (step := finder.opening()):
-        voltage, current = _levelled(window, cycles, step.after)
-        found = signature(voltage.mean(axis=0), np.sign(step.watts) * current, current[:0])
-        yield _Event(cycles.start[0], "running", abs(step.watts), found)
-    for step in finder.steps(first, stop):
-        yield _switching(window, cycles, load, step)
+def _are_one_load(first: Switching, second: Switching) -> bool:
+    if "running" not in (first.change, second.change):
+        return True
+    return first.change == second.change and abs(second.watts / first.watts - 1) < _BALANCED
 
 
-def _switching(window: Waveform, cycles: Cycles, load: CyclePower, step: Step) -> _Event:
-    """Describe a step as an event, whose signature is the difference between its two states."""
-    assert step.before
-    polarity = load.polarity(step.before, step.after)
-    switched_on = polarity * step.watts > 0
-    loaded, bare = (step.after, step.before) if switched_on else (step.before, step.after)
-    bare_voltage, bare_current = _levelled(window, cycles, bare).mean(axis=1)
-    exponent = np.median(load.exponent[step.before.start : step.after.stop])
-    siemens = (exponent - 1) * load.watts(bare) / bare_voltage.var()
+def _event(window: Waveform, parts: _Parts) -> Event:
+    """Add up a load's parts.
 
-    def switched_current(voltage: np.ndarray, current: np.ndarray) -> np.ndarray:
-        """Subtract the other loads' current, allowing for how it has followed the supply."""
-        return polarity * (current - bare_current - siemens * (voltage - bare_voltage))
-
-    steady = _levelled(window, cycles, loaded)
-    starting = cycles[step.cycle : min(step.cycle + CYCLES * switched_on, step.until)]
-    found = signature(
-        steady[0].mean(axis=0),
-        switched_current(*steady),
-        switched_current(*resample_cycles(window, starting)),
+    Each part's cycles start at its own phase's zero crossing. So the sum of their currents is that
+    of a single-phase load with the same active and reactive power.
+    """
+    evidence = tuple(parts[k].evidence if k in parts else 0.0 for k in range(1, MAX_PHASES + 1))
+    if len(parts) > 1:
+        sizes = {number: part.signature[CURRENT].std() for number, part in parts.items()}
+        parts = {k: parts[k] for k in sorted(parts) if sizes[k] >= _CROSSTALK * max(sizes.values())}
+    number, lead = max(parts.items(), key=lambda item: abs(item[1].watts))
+    signature = lead.signature
+    if len(parts) > 1:
+        signature = np.sum([part.signature for part in parts.values()], axis=0)
+        signature[VOLTAGE] /= len(parts)
+        signature[START] *= all(part.change == "on" for part in parts.values())
+    sample = window.first_sample + round(min(part.sample for part in parts.values()))
+    return Event(
+        time_ns=time_of_sample(sample, window.sample_rate),
+        change=lead.change,
+        watts=abs(sum(part.watts for part in parts.values())),
+        signatures=signature,
+        var=sum(part.var for part in parts.values()),
+        phase="+".join(map(str, parts)),
+        clarity=min(part.clarity for part in parts.values()),
+        clamp=number * lead.direction,
+        evidence=evidence,
     )
-    volts, bare_volts = (cycles.volts[state.rows] @ state.weights for state in (loaded, bare))
-    watts = abs(load.watts(loaded) - load.watts(bare) * (volts / bare_volts) ** exponent)
-    return _Event(cycles.start[step.cycle], "on" if switched_on else "off", watts, found)
 
 
-def _levelled(window: Waveform, cycles: Cycles, state: SteadyState) -> np.ndarray:
-    """Return (2, cycles, POINTS) a state's cycles, shifted so that their mean is its level."""
-    points = resample_cycles(window, cycles[state.rows])
-    return points + (state.weights @ points - points.mean(axis=1))[:, None]
+def _power(window: Waveform, phases: Sequence[Cycles], searched: Span) -> np.ndarray:
+    """Return (seconds, 2, phases) the mean watts and var of the cycles that start in each second.
+
+    A second needs half of its cycles on some phase. A phase that has no voltage draws nothing.
+    """
+    seconds = range(searched.start_ns // SECOND_NS, -(-searched.stop_ns // SECOND_NS) + 1)
+    edges = np.array([_position(window, second * SECOND_NS) for second in seconds])
+    sums = np.zeros((3, len(phases), len(edges) - 1))
+    for number, cycles in enumerate(phases):
+        bins = np.searchsorted(edges, cycles.start, "right")
+        lengths = cycles.stop - cycles.start
+        for row, weights in enumerate([cycles.watts * lengths, cycles.var * lengths, lengths]):
+            sums[row, number] = np.bincount(bins, weights, len(edges) + 1)[1:-1]
+    power = sums[:2] / np.maximum(sums[2], 1)
+    power[..., sums[2].max(axis=0) < window.sample_rate / 2] = np.nan
+    return power.transpose(2, 0, 1)

@@ -30,6 +30,8 @@ _SETTLED_SHARE = 0.01
 """A step has settled once the power moves by less than this share of it."""
 _DRIFT_SHARE = 0.015
 """A drift must be at least this share of what already runs."""
+_EDGE_SHARE = 0.03
+"""The few cycles between a step and the recording's edge must agree within this share of it."""
 _SUPPLY_DOUBT = 0.05
 """The share of the correction for the voltage that may be wrong."""
 
@@ -41,14 +43,12 @@ class Step(NamedTuple):
         cycle: The cycle at which it starts.
         before: The state before it, or None for the load that is there from the first cycle.
         after: The state after it.
-        watts: The change in active power, with the sign of the readings.
         until: The cycle at which the next step starts.
     """
 
     cycle: int
     before: SteadyState | None
     after: SteadyState
-    watts: float
     until: int
 
 
@@ -85,20 +85,19 @@ class StepFinder:
         self._before, self._plain = cache(self._state_before), cache(self._plain_step)
 
     def opening(self) -> Step | None:
-        """Return the load that runs from the first cycle, as a step, or None if nothing runs."""
+        """Return the load that runs from the first cycle, as a step, if there can be one."""
         until = self._until(-1)
         state = self._settle(0, until, None) or SteadyState(0, until)
         if until < len(self.load) and until < STATE_CYCLES:
             state = self._before(0)
             # The cycle or two before a switch-on may hold its start, so their power is no proof
             # that another load was running.
-            if state.stop < BLOCK_CYCLES or (self._idle(1) and self.load.watts(state) > MIN_STEP_W):
+            if self._idle(1) and (state.stop < BLOCK_CYCLES or self.load.watts(state) > MIN_STEP_W):
                 return None
-        watts = self.load.watts(state)
-        return Step(0, None, state, watts, until) if abs(watts) >= IDLE_W else None
+        return Step(0, None, state, until)
 
-    def steps(self, first: int, stop: int) -> Iterator[Step]:
-        """Yield the steps whose onset lies from cycle ``first`` up to before cycle ``stop``."""
+    def steps(self, first: int, stop: int) -> Iterator[tuple[int, Step]]:
+        """Yield each onset from cycle ``first`` up to before cycle ``stop``, with its step."""
         for number, onset in enumerate(self.onsets):
             if not first <= onset.cycle < stop or self._continues(number):
                 continue
@@ -108,8 +107,8 @@ class StepFinder:
             before, until = self._before(number), self._until(last)
             after = self._settle(self.onsets[last].cycle + 1, until, before, onset.cycle)
             if after and self._counts(onset, before, after):
-                watts = float((self.load.mean(after) - self.load.mean(before))[0])
-                yield Step(self._first_cycle(onset, before, after), before, after, watts, until)
+                cycle = self._first_cycle(onset, before, after)
+                yield onset.cycle, Step(cycle, before, after, until)
 
     def _jump_onset(self, cycle: int, jump: np.ndarray) -> _Onset:
         """Trace a jump back to its start. It was found at the middle of its cycles."""
@@ -127,13 +126,15 @@ class StepFinder:
     def _has_state_before(self, onset: _Onset) -> bool:
         """Whether enough cycles come before an onset to show the level that it starts from.
 
-        A running load needs a block, but a single cycle with next to no load will do. Any other
-        onset is part of the load that the recording starts with.
+        A running load needs a block or two cycles that agree, but a single cycle with next to no
+        load will do. Any other onset is part of the load that the recording starts with.
         """
         if onset.quiet_until >= BLOCK_CYCLES:
             return True
         ahead = self.load.measured[0, onset.cycle : onset.cycle + STATE_CYCLES]
-        return bool(self._idle(1)) and abs(ahead.mean()) >= self.min_step_w
+        if self._idle(1):
+            return abs(ahead.mean()) >= self.min_step_w
+        return bool(onset.jump is not None and self._level(onset.cycle + 1, onset.jump))
 
     def _until(self, number: int) -> int:
         """Return the cycle at which the next onset after this one disturbs the power."""
@@ -150,14 +151,31 @@ class StepFinder:
         floor = IDLE_W if watts[0] < IDLE_W else MIN_STEP_W
         return int(np.cumprod(watts < floor).sum())
 
+    def _level(self, most: int, step: np.ndarray, direction: int = 1) -> int:
+        """Count how many of the first cycles, or the last, hold one level beside a (2,) step.
+
+        It is 0 unless the step is far larger than the noise. A lone cycle might hold the switching
+        itself, so it counts only if the next cycle clearly does.
+        """
+        power, size = self.load.power[:, ::direction], np.hypot(*step)
+        if size < max(
+            5 * np.hypot(*self.load.tolerance[:, ::direction][:, 0]), 2 * self.min_step_w
+        ):
+            return 0
+        moved = np.hypot(*(power[:, :BLOCK_CYCLES] - power[:, :1])) / size
+        count = int(np.cumprod(moved[:most] < _EDGE_SHARE).sum())
+        is_next = moved[1] < moved[2] - _EDGE_SHARE and np.ptp(moved[2:]) < _EDGE_SHARE
+        return count if count > 1 or is_next else 0
+
     def _state_before(self, number: int) -> SteadyState:
         """Return the steady state that leads up to an onset."""
-        stop = self.onsets[number].quiet_until
-        return (
-            self.load.state_until(0, stop)
-            if stop >= BLOCK_CYCLES
-            else SteadyState(0, self._idle(max(stop, 1)))
-        )
+        onset = self.onsets[number]
+        if onset.quiet_until >= BLOCK_CYCLES:
+            return self.load.state_until(0, onset.quiet_until)
+        if idle := self._idle(max(onset.quiet_until, 1)):
+            return SteadyState(0, idle)
+        assert onset.jump is not None
+        return SteadyState(0, self._level(onset.cycle + 1, onset.jump))
 
     def _settle(
         self, first: int, until: int, before: SteadyState | None, onset: int = 0
@@ -173,15 +191,17 @@ class StepFinder:
             return SteadyState(first + offset, first + offset + STATE_CYCLES)
         if stop - first >= BLOCK_CYCLES:
             return self.load.state_until(first, stop)
-        idle = self._idle(stop - first + 1, -1) if stop == len(load) else 0
-        return SteadyState(stop - idle, stop) if idle else None
+        if stop < len(load):
+            return None
+        most, step = stop - first + 1, load.power[:, -1] - origin[:, 0]
+        count = self._idle(most, -1) or self._level(most, step, -1)
+        return SteadyState(stop - count, stop) if count else None
 
     def _plain_step(self, number: int) -> np.ndarray:
-        """Return (2,) the change in watts and var up to the next onset. More load is positive."""
+        """Return (2,) the change in watts and var up to the next onset."""
         onset, before = self.onsets[number], self._before(number)
         after = self._settle(onset.cycle + 1, self._until(number), before, onset.cycle) or before
-        polarity = self.load.polarity(before, after)
-        return polarity * (self.load.mean(after) - self.load.mean(before))
+        return self.load.mean(after) - self.load.mean(before)
 
     def _continues(self, number: int) -> bool:
         """Whether an onset is only a later stage of the start before it."""
@@ -195,10 +215,12 @@ class StepFinder:
         )
         if onset.jump is None or ahead.stop > len(self.load):
             return False
-        start = self._plain(number - 1)
-        if start[0] < self.min_step_w:
+        start, earlier_state = self._plain(number - 1), self._before(number - 1)
+        # Negative power may be an export or a reversed clamp, so a step either way may be a start.
+        is_import = min(self.load.watts(earlier_state), self.load.watts(before)) > -IDLE_W
+        polarity = 1 if is_import else np.sign(start[0])
+        if (start := polarity * start)[0] < self.min_step_w:
             return False
-        polarity = self.load.polarity(before)
         stage = polarity * (self.load.mean(ahead) - self.load.mean(before))
         if stage[0] > 0:  # A slow start may end with a jump, as a magnetron's does.
             unsettled = before.stop - before.start == BLOCK_CYCLES
@@ -206,11 +228,13 @@ class StepFinder:
         if start[0] + stage[0] < max(self.min_step_w, 0.04 * start[0]):
             return False
         # Only what was running can have stopped. A larger fall is the end of an inrush.
-        earlier_state = self._before(number - 1)
         others_w, others_var = polarity * self.load.measured[:, earlier_state.rows].mean(axis=1)
         alike = -stage @ start > 0.94 * np.hypot(*stage) * np.hypot(*start)
         motor = alike and -stage[1] > max(1.2 * abs(others_var), -0.2 * stage[0])
-        return motor or -stage[0] > 1.2 * others_w or self._apart(number - 1, number) < _SURGE_S
+        # Solar panels hide some of the other loads, so the fall must also be most of the start.
+        too_large = others_w > -IDLE_W and -stage[0] > max(1.2 * others_w, 0.5 * start[0])
+        is_alone = abs(others_w) < self.min_step_w and abs(others_var) < self.min_step_w
+        return motor or too_large or is_alone or self._apart(number - 1, number) < _SURGE_S
 
     def _counts(self, onset: _Onset, before: SteadyState, after: SteadyState) -> bool:
         """Whether a step is large enough, and clear enough of the noise, to be an event."""

@@ -81,8 +81,8 @@ class WaveformWindowing(Windowing[Waveform, Waveform]):
     def join(self, number: int, pieces: Iterable[Waveform]) -> Iterator[Waveform]:
         reach, span = self.reach(number), self.span(number)
         pieces = [part for piece in pieces if len(part := _within(piece, reach))]
-        for rate in sorted({piece.sample_rate for piece in pieces}):
-            alike = [piece for piece in pieces if piece.sample_rate == rate]
+        for form in sorted({(piece.sample_rate, piece.phases) for piece in pieces}):
+            alike = [piece for piece in pieces if (piece.sample_rate, piece.phases) == form]
             if any(range(*_places(piece, span)) for piece in alike):
                 yield replace(_splice(alike), span=span)
 
@@ -127,13 +127,13 @@ def _splice(pieces: list[Waveform]) -> Waveform:
     first = pieces[0].first_sample
     starts = [piece.first_sample - first for piece in pieces]
     stops = [start + len(piece) for start, piece in zip(starts, pieces, strict=True)]
-    joined, filled = np.empty((2, max(stops)), np.float32), 0
+    joined, filled = np.empty((2, *pieces[0].voltage.shape[:-1], max(stops)), np.float32), 0
     for start, stop, piece in zip(starts, stops, pieces, strict=True):
         if start == filled:
-            joined[0, start:stop], joined[1, start:stop] = piece.voltage, piece.current
+            joined[0, ..., start:stop], joined[1, ..., start:stop] = piece.voltage, piece.current
         else:
-            joined[:, filled:stop] = np.nan
+            joined[..., filled:stop] = np.nan
             for row, samples in zip(joined, (piece.voltage, piece.current), strict=True):
-                np.fmax(row[start:stop], samples, out=row[start:stop])
+                np.fmax(row[..., start:stop], samples, out=row[..., start:stop])
         filled = max(filled, stop)
     return replace(pieces[0], voltage=joined[0], current=joined[1])

@@ -89,7 +89,12 @@ class WaveformStep(MeterStep[WaveformMeter]):
         frames = (frame for meter in self.meters.values() for _, frame in meter.frames)
         return copy.deepcopy(self, {id(frame): frame for frame in frames})
 
-    def decode_field(self, kind: type, stored: bytes) -> np.ndarray:
+    def encode_field(self, value: np.ndarray) -> memoryview | list[memoryview]:
+        return value.data if value.ndim == 1 else [phase.data for phase in value]
+
+    def decode_field(self, kind: type, stored: bytes | list[bytes]) -> np.ndarray:
+        if isinstance(stored, list):
+            return np.array([np.frombuffer(phase, np.float32) for phase in stored])
         return np.frombuffer(stored, np.float32)
 
     def _add(self, frame: Waveform, checksum: int, now: float) -> str | None:
@@ -99,7 +104,10 @@ class WaveformStep(MeterStep[WaveformMeter]):
             if len(self.meters) >= MAX_METERS:
                 return TOO_MANY_METERS
             meter = self.meters[frame.meter] = WaveformMeter(MeterClock(frame.start_ns / SECOND_NS))
-        if rate := _rate_nearby(meter, frame):
+        if (nearby := _frame_nearby(meter, frame)) is not None:
+            if frame.phases != nearby.phases:
+                return f"it has {frame.phases} phases, and the frames around it {nearby.phases}"
+            rate = nearby.sample_rate
             if abs(frame.sample_rate / rate - 1) > _RATE_DRIFT:
                 return f"its sample rate differs from the {rate:,g} Hz of the frames around it"
             frame = replace(frame, sample_rate=rate) if frame.sample_rate != rate else frame
@@ -168,9 +176,9 @@ class WaveformStep(MeterStep[WaveformMeter]):
         self._due.setdefault(name, set()).update([number] * give)
 
 
-def _rate_nearby(meter: WaveformMeter, frame: Waveform) -> float | None:
-    """Return the sample rate of the held frames that could share a window with this one."""
+def _frame_nearby(meter: WaveformMeter, frame: Waveform) -> Waveform | None:
+    """Return a held frame that could share a window with this one, if there is any."""
     for stop_ns, other in reversed(meter.frames):
         if other.start_ns - _REACH_NS < frame.stop_ns and frame.start_ns < stop_ns + _REACH_NS:
-            return other.sample_rate
+            return other
     return None

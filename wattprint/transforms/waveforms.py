@@ -195,4 +195,4 @@ def _classify(events: Events, model: SharedModel) -> Events:
     if events.features is None:
         raise ValueError("ClassifyAppliances must come after ExtractFeatures")
     names, confidence = model.get().name(events.features)
-    return replace(events, appliance=names.astype(str), confidence=confidence)
+    return replace(events, appliance=names.astype(str), confidence=confidence * events.clarity)

@@ -22,9 +22,9 @@ def write_power(series: PowerSeries, path: Path, appliances: bool = True) -> Non
 
 
 def write_waveform(waveform: Waveform, path: Path) -> None:
-    """Write a floating-point WAV file, whose two channels hold volts and amperes as they are."""
+    """Write a floating-point WAV file, with channels of volts and amperes for each phase."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    frames = np.column_stack([waveform.voltage, waveform.current])
+    frames = np.stack([waveform.voltage, waveform.current], axis=-2).reshape(-1, len(waveform)).T
     soundfile.write(path, frames, round(waveform.sample_rate), "FLOAT")
 
 
