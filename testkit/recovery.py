@@ -75,7 +75,9 @@ class Trial:
         assert_same_rows(self.out, self.folder / "backfill", RESULTS)
         alerts = read(self.out, "alerts")
         assert {"stuck", "measured"} <= set(alerts["meter"].to_pylist())
-        assert list(Counter(_ids(kafka, "alerts")).values()) == [1] * len(alerts)
+        sent_alerts = Counter(_ids(kafka, "alerts"))  # An alert that turns critical has two ids.
+        assert set(sent_alerts.values()) == {1}
+        assert len(alerts) <= len(sent_alerts) <= 2 * len(alerts)
         rejected = read(self.out, "rejects")["input"].to_pylist()
         assert sorted(rejected) == sorted(f"bad {number}" for number in range(BAD))
         sent = Counter([*_ids(kafka, "estimates"), *_ids(kafka, "events")])

@@ -85,6 +85,10 @@ def folders(disaggregator, identifier, tmp_path_factory):
 def java():
     if missing := services.missing_tools():
         pytest.skip(f"Kafka and Flink need Java 25 and Maven, but {missing[0]} is not on PATH")
+    with pytest.MonkeyPatch.context() as patch:
+        # These servers live for minutes, and would spend most of that on Java's slower compiler.
+        patch.setenv("JDK_JAVA_OPTIONS", "-XX:TieredStopAtLevel=1")
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -24,6 +24,7 @@ from wattprint.io.parquet import StagedFile, list_days, list_files, partition, r
 from wattprint.io.replacing import OwnerSpans, PartitionIndex, Replaced, Scope
 from wattprint.io.storage import STORAGE
 from wattprint.schemas.records import DAY_NS
+from wattprint.schemas.storage import files_under
 from wattprint.signal.spans import merge_spans
 
 STAGING, STREAM = "_staging", "_stream"
@@ -99,8 +100,12 @@ class FolderWriter:
 
     def commit(self, journal: Journal) -> None:
         """Make the changes. The caller must hold the lock."""
+        # Whatever is missing or in the way shows now, while nothing has changed.
+        staged_files = files_under(self.staging, STORAGE) if "://" in self.out else None
+        for path in journal.moves:
+            if not (os.path.exists(path) if staged_files is None else path in staged_files):
+                raise FileNotFoundError(f"{path} is missing, so {self.out} was left as it was")
         if "://" not in self.out:
-            # Whatever is in the way shows now, while nothing has changed.
             for parent in {os.path.dirname(place) for place in journal.moves.values()}:
                 os.makedirs(f"{self.out}/{parent}", exist_ok=True)
         moves = {path.removeprefix(f"{self.out}/"): place for path, place in journal.moves.items()}

@@ -117,10 +117,11 @@ def parquet_of(file: IO[bytes], path: str) -> tuple[pq.ParquetFile, int]:
 
 @contextlib.contextmanager
 def damage_reported(path: str) -> Iterator[None]:
-    """Turn a failure to read a file into an error that names it. One that is gone is no damage."""
+    """Turn a failure to make sense of a file into an error that names it."""
     try:
         yield
-    except FileNotFoundError:
-        raise
     except (OSError, pa.ArrowException) as error:
+        # Arrow raises a bare OSError. Any other comes from the disk or the network.
+        if isinstance(error, OSError) and (error.errno or type(error) is not OSError):
+            raise
         raise InputError(f"{path} is damaged ({error}); move it away and run again") from None

@@ -1,50 +1,56 @@
-"""Files anywhere that Beam can reach."""
+"""Files on the local disk or in an object store."""
 
+import contextlib
 import glob
+import importlib.util
 import os
-from typing import IO
+from collections.abc import Iterator
+from typing import IO, Any
 
-from apache_beam.io.filesystem import CompressionTypes
+from apache_beam.io.filesystem import BeamIOError, CompressionTypes
 from apache_beam.io.filesystems import FileSystems
 
 from wattprint.schemas import InputError
-from wattprint.schemas.storage import LocalStorage, files_under
+from wattprint.schemas.errors import StorageError
+from wattprint.schemas.storage import LOCAL, files_under
 
 
-class BeamStorage(LocalStorage):
-    """URLs go through Beam's file systems. Plain paths do not, since Beam's local one walks a
-    whole tree to match ``*.csv`` and passes over linked folders."""
+class BeamStorage:
+    """The ``Storage`` for any path that Beam can reach. It passes each call to its file system.
+
+    Plain paths do not go through Beam, whose local file system walks a whole tree to match
+    ``*.csv`` and passes over linked folders.
+    """
 
     def open(self, path: str) -> IO[bytes]:
-        if not _is_url(path):
-            return super().open(path)
-        return FileSystems.open(path, compression_type=CompressionTypes.UNCOMPRESSED)
+        return _storage_of(path).open(path)
 
     def create(self, path: str) -> IO[bytes]:
-        if not _is_url(path):
-            return super().create(path)
-        return FileSystems.create(path, compression_type=CompressionTypes.UNCOMPRESSED)
+        return _storage_of(path).create(path)
 
     def replace(self, source: str, target: str) -> None:
-        if not _is_url(source):
-            return super().replace(source, target)
-        FileSystems.rename([source], [target])
+        _storage_of(source).replace(source, target)
+
+    def delete(self, path: str) -> None:
+        _storage_of(path).delete(path)
+
+    def match(self, pattern: str) -> dict[str, int]:
+        return _storage_of(pattern).match(pattern)
+
+    def folders(self, path: str) -> list[str]:
+        """Return the names of the folders in a folder, which need not exist."""
+        if (storage := _storage_of(path)) is not LOCAL:
+            return storage.folders(path)
+        return os.listdir(path) if os.path.isdir(path) else []
 
     def sync(self, path: str) -> None:
         """Make a local file, or a folder's list of files, outlast a power cut."""
-        if not _is_url(path) and os.name == "posix":
+        if _storage_of(path) is LOCAL and os.name == "posix":
             descriptor = os.open(path, os.O_RDONLY)
             try:
                 os.fsync(descriptor)
             finally:
                 os.close(descriptor)
-
-    def folders(self, path: str) -> list[str]:
-        """Return the names of the folders in a folder, which need not exist."""
-        if not _is_url(path):
-            return os.listdir(path) if os.path.isdir(path) else []
-        inner = (file.removeprefix(f"{path}/") for file in files_under(path, self))
-        return list({file.partition("/")[0] for file in inner if "/" in file})
 
     def read(self, path: str) -> bytes | None:
         """Return a file's content, or None if there is no such file."""
@@ -53,30 +59,59 @@ class BeamStorage(LocalStorage):
         with self.open(path) as file:
             return file.read()
 
+
+class _BeamFileSystem:
+    """The ``Storage`` for one of Beam's file systems, such as that for ``gs://``."""
+
+    def open(self, path: str) -> IO[bytes]:
+        return FileSystems.open(path, compression_type=CompressionTypes.UNCOMPRESSED)
+
+    def create(self, path: str) -> IO[bytes]:
+        return FileSystems.create(path, compression_type=CompressionTypes.UNCOMPRESSED)
+
+    def replace(self, source: str, target: str) -> None:
+        with _plain_errors():
+            FileSystems.rename([source], [target])
+
     def delete(self, path: str) -> None:
-        if not _is_url(path):
-            return super().delete(path)
         if paths := list(self.match(glob.escape(path)) | files_under(path, self)):
-            FileSystems.delete(paths)
+            with _plain_errors():
+                FileSystems.delete(paths)
 
     def match(self, pattern: str) -> dict[str, int]:
-        if not _is_url(pattern):
-            return super().match(pattern)
-        files = FileSystems.match([pattern])[0].metadata_list
+        with _plain_errors():
+            files = FileSystems.match([pattern])[0].metadata_list
         return {file.path: file.size_in_bytes for file in files}
+
+    def folders(self, path: str) -> list[str]:
+        inner = (file.removeprefix(f"{path}/") for file in files_under(path, self))
+        return list({file.partition("/")[0] for file in inner if "/" in file})
 
 
 STORAGE = BeamStorage()
 
 
-def _is_url(path: str) -> bool:
-    if FileSystems.get_scheme(path) is None:
-        return False
+def _storage_of(path: str) -> Any:
+    if (scheme := FileSystems.get_scheme(path)) is None:
+        return LOCAL
+    if scheme == "s3":
+        if not importlib.util.find_spec("boto3"):
+            raise InputError(f"{path}: s3:// needs wattprint's aws extra")
+        from wattprint.io.s3 import S3Storage
+
+        return S3Storage()
     try:
         FileSystems.get_filesystem(path)
     except ValueError:
         raise InputError(
-            f"{path}: no file system for this kind of address; "
-            "gs:// needs wattprint's gcp extra, and s3:// its aws extra"
+            f"{path}: no file system for this kind of address; gs:// needs wattprint's gcp extra"
         ) from None
-    return True
+    return _BeamFileSystem()
+
+
+@contextlib.contextmanager
+def _plain_errors() -> Iterator[None]:
+    try:
+        yield
+    except BeamIOError as error:
+        raise StorageError(str(error)) from None

@@ -8,12 +8,14 @@ inside the functions, because the command loads this module first.
 import argparse
 import contextlib
 import ctypes
+import functools
 import gc
+import json
 import logging
 import platform
 import re
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 _NEEDLESS_LOGS = {
@@ -109,6 +111,22 @@ def step_errors_unlogged() -> Iterator[None]:
         logger.removeFilter(hide)
 
 
+def s3_client() -> Any:
+    """Return this process's boto3 client for S3, with the options that Beam's file systems have."""
+    from apache_beam.io.filesystems import FileSystems
+
+    options = FileSystems.get_filesystem("s3://")._options or {}
+    # Beam keeps options in a dict, or in an object that parses them slowly.
+    return _s3_client(json.dumps(options, default=str) if isinstance(options, dict) else options)
+
+
+@functools.lru_cache(maxsize=4)
+def _s3_client(options: Any) -> Any:
+    from apache_beam.io.aws.clients.s3.boto3_client import Client
+
+    return Client(json.loads(options) if isinstance(options, str) else options).client
+
+
 class _Hide(logging.Filter):
     def __init__(self, pattern: str) -> None:
         self.pattern = pattern
@@ -117,43 +135,40 @@ class _Hide(logging.Filter):
         return not re.search(self.pattern, record.getMessage())
 
 
-class _HeaderPatch:
-    """Keeps one odd header from stopping a Kafka consumer, for as long as any reader is open.
+def parse_batches_with(consumer: Any, parse: Callable[[int, Any, bytes], Iterable[Any]]) -> None:
+    """Have one Kafka consumer hand each batch of records to ``parse``, and return what that gives.
 
-    kafka-python takes each header's name for UTF-8. At one that is not, it drops the rest of the
-    fetch and then loops for ever. Brokers accept such names, and wattprint reads no headers.
+    kafka-python still checks and decompresses the batch, and leaves out aborted transactions.
+    ``parse`` gets the partition's number, the batch and the bytes of its records. The consumer's
+    ``max_poll_records`` must not cut a batch short.
     """
+    from kafka.record.default_records import DefaultRecord, DefaultRecordBatch
 
-    def __init__(self) -> None:
-        self.lock, self.readers = threading.Lock(), 0
-        self.original: Any = None
+    class Batch(DefaultRecordBatch):
+        __slots__ = ()
 
-    def acquire(self) -> None:
-        from kafka.record.default_records import DefaultRecordBatch
-        from kafka.record.util import decode_varint
+        def __iter__(self) -> Iterator[Any]:
+            """Give one empty record, which stands for all."""
+            yield DefaultRecord(0, self.last_offset, 0, 0, None, None, [])
 
-        def read_any(batch: Any) -> Any:
-            while True:
-                try:
-                    return self.original(batch)
-                except UnicodeDecodeError as error:
-                    # Headers come last in a record, so its key and value stay as they are.
-                    name, (length, start) = error.object, decode_varint(batch._buffer, batch._pos)
-                    place = batch._buffer.rindex(name, start, start + length)
-                    batch._buffer[place : place + len(name)] = b"?" * len(name)
+    class Batches:
+        def __init__(self, records: Any) -> None:
+            self.records = records
 
-        with self.lock:
-            if not self.readers:
-                self.original, DefaultRecordBatch._read_msg = DefaultRecordBatch._read_msg, read_any
-            self.readers += 1
+        def next_batch(self) -> Any:
+            self.latest = self.records.next_batch()
+            if isinstance(self.latest, DefaultRecordBatch):
+                self.latest.__class__ = Batch
+            return self.latest
 
-    def release(self) -> None:
-        from kafka.record.default_records import DefaultRecordBatch
+    class PartitionRecords(consumer._fetcher.PartitionRecords):
+        def _unpack_records(self, place: Any, records: Any, *_: Any) -> Iterator[Any]:
+            for record in super()._unpack_records(place, batches := Batches(records), None, None):
+                if isinstance(batch := batches.latest, Batch):
+                    batch._maybe_uncompress()
+                    content = bytes(memoryview(batch._buffer)[batch._pos :])
+                    yield from parse(place.partition, batch, content)
+                else:
+                    yield record  # It is in a format from before Kafka 0.11.
 
-        with self.lock:
-            self.readers -= 1
-            if not self.readers:
-                DefaultRecordBatch._read_msg = self.original
-
-
-ANY_KAFKA_HEADER = _HeaderPatch()
+    consumer._fetcher.PartitionRecords = PartitionRecords

@@ -11,3 +11,7 @@ class InputError(WattprintError):
 
 class ModelError(WattprintError):
     """A model is missing, damaged, or of the wrong kind."""
+
+
+class StorageError(WattprintError):
+    """An object store cannot be reached or refuses a request. The files may well be sound."""

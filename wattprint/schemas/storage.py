@@ -16,7 +16,7 @@ class Storage(Protocol):
         """Open a file for reading its bytes as they are stored, without decompressing them."""
 
     def create(self, path: str) -> IO[bytes]:
-        """Open a file for writing, and make its folder."""
+        """Open a file for writing, and make its folder. Use it in a ``with`` block."""
 
     def replace(self, source: str, target: str) -> None:
         """Move a file over another."""
@@ -50,7 +50,8 @@ class LocalStorage:
 
     def match(self, pattern: str) -> dict[str, int]:
         paths = glob.iglob(pattern, recursive=True)
-        return {path: os.path.getsize(path) for path in paths if os.path.isfile(path)}
+        # Paths are compared and cut at "/" everywhere, which Windows accepts too.
+        return {p.replace(os.sep, "/"): os.path.getsize(p) for p in paths if os.path.isfile(p)}
 
 
 LOCAL = LocalStorage()

@@ -1,5 +1,6 @@
 """The settings that every loop compiled with Numba shares."""
 
+import contextlib
 from collections.abc import Callable
 from typing import Any, cast
 
@@ -17,7 +18,11 @@ def kernel[Function: Callable[..., Any]](function: Function) -> Function:
 
     The compiler may reorder sums, but NaN and infinity keep their meaning.
     """
-    return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
+    compiled = numba.njit(**_OPTIONS)(function)
+    # Where no folder for the cache can be written, each process compiles for itself.
+    with contextlib.suppress(RuntimeError):
+        compiled.enable_caching()
+    return cast(Function, compiled)
 
 
 def inlined[Function: Callable[..., Any]](function: Function) -> Function:

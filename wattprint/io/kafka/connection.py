@@ -2,37 +2,25 @@
 
 import contextlib
 import logging
-import os
 import re
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any, Literal
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
 import kafka
-import msgspec
 from kafka import errors
 
+from wattprint.io.kafka.security import security_settings
 from wattprint.schemas import WattprintError
+from wattprint.schemas.messages import MAX_FRAME_BYTES
 from wattprint.schemas.storage import LOCAL, Storage
 
 PARTITIONS = 6
-_PREFIX = "WATTPRINT_KAFKA_"
+ROLES = "power", "waveforms", "estimates", "events", "alerts"
+"""What the topics are for, which is also the end of each one's usual name."""
+
 _CONNECT_MS = 10_000
-
 _CLIENT_LOG = logging.getLogger("kafka")
-
-
-class _Security(msgspec.Struct, forbid_unknown_fields=True):
-    """Under kafka-python's names."""
-
-    security_protocol: Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"] | None = None
-    sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] | None = None
-    sasl_plain_username: str | None = msgspec.field(default=None, name="sasl_username")
-    sasl_plain_password: str | None = msgspec.field(default=None, name="sasl_password")
-    ssl_cafile: str | None = None
-    ssl_certfile: str | None = None
-    ssl_keyfile: str | None = None
-    ssl_password: str | None = None
 
 
 class _FailedAttempts(logging.Handler):
@@ -53,36 +41,69 @@ class Kafka:
     """Where the brokers and topics are.
 
     It holds no secret, so it can travel in a job's graph. Each process that connects reads
-    ``config_file``, and its own ``WATTPRINT_KAFKA_*`` variables, which take precedence."""
+    ``config_file``, and its own ``WATTPRINT_KAFKA_*`` variables, which take precedence.
+
+    Attributes:
+        brokers: ``host:port``, with commas between several.
+        topic_prefix: The topics are ``PREFIX.power``, ``PREFIX.alerts`` and so on.
+        config_file: A TOML file of settings for TLS and SASL.
+        topics: Other names for any of the topics, such as ``{"power": "acme.readings"}``.
+        consumer_group: The group under which lag monitors find a stream's offsets. The default is
+            ``PREFIX.stream``.
+    """
 
     brokers: str
-    """``host:port``, with commas between several."""
     topic_prefix: str = "wattprint"
     config_file: str | None = None
+    topics: Mapping[str, str] = field(default_factory=dict, hash=False)
+    consumer_group: str | None = None
 
     def __post_init__(self) -> None:
         for host in self._hosts():
             parts = re.fullmatch(r"(?:[\w.-]+|\[[\w:.]+\])(?::(\d{1,5}))?", host)
             if not parts or int(parts[1] or 0) > 65_535:
                 raise WattprintError("--brokers must be host:port, with commas between several")
-        if not re.fullmatch(r"[A-Za-z0-9._-]{1,200}", self.topic_prefix):
-            raise WattprintError("--topic-prefix may hold only letters, digits, '.', '_' and '-'")
+        names = [("--topic-prefix", self.topic_prefix, 200), ("--consumer-group", self.group, 249)]
+        for option, name, most in names + [("--topic", name, 249) for name in self.topics.values()]:
+            if not re.fullmatch(rf"[A-Za-z0-9._-]{{1,{most}}}", name):
+                raise WattprintError(
+                    f"{option} may hold only letters, digits, '.', '_' and '-', and up to {most}"
+                )
+        if unknown := sorted(set(self.topics) - set(ROLES)):
+            raise WattprintError(f"--topic: {unknown[0]} is none of {', '.join(ROLES)}")
+        topics = [self.topic(role) for role in ROLES]
+        if shared := [topic for topic in topics if topics.count(topic) > 1]:
+            raise WattprintError(f"--topic: {shared[0]} cannot serve as two of the topics")
 
-    def topic(self, name: str) -> str:
-        return f"{self.topic_prefix}.{name}"
+    @property
+    def group(self) -> str:
+        """The name of the consumer group."""
+        return self.consumer_group or f"{self.topic_prefix}.stream"
+
+    def topic(self, role: str) -> str:
+        """Return the name of the topic for one of ``ROLES``."""
+        return self.topics.get(role, f"{self.topic_prefix}.{role}")
 
     def settings(self, storage: Storage = LOCAL) -> dict[str, Any]:
         """Return the settings for any of kafka-python's clients."""
-        security = self._security(storage)
-        if security.sasl_plain_password or security.ssl_password:
-            # At debug level, kafka-python logs its settings and all that it sends, passwords too.
+        if security := security_settings(self.config_file, storage):
+            # At debug level, kafka-python logs its settings and all that it sends, secrets too.
             _CLIENT_LOG.setLevel(max(_CLIENT_LOG.level, logging.WARNING))
-        return {
+        return security | {
             "bootstrap_servers": self._hosts(),
             "client_id": "wattprint",
             "bootstrap_timeout_ms": _CONNECT_MS,
             "reconnect_backoff_max_ms": 2000,
-        } | {name: value for name, value in msgspec.structs.asdict(security).items() if value}
+        }
+
+    @contextlib.contextmanager
+    def admin(self, storage: Storage = LOCAL) -> Iterator[Any]:
+        """Give an administrative client, whose errors become plain ones."""
+        with (
+            self.plain_errors(),
+            contextlib.closing(kafka.KafkaAdminClient(**self.settings(storage))) as admin,
+        ):
+            yield admin
 
     def ensure_topics(
         self,
@@ -91,14 +112,21 @@ class Kafka:
         on_created: Callable[[str], None] = lambda topic: None,
     ) -> dict[str, str]:
         """Create those that are missing. Returns each topic's id."""
-        with (
-            self.plain_errors(),
-            contextlib.closing(kafka.KafkaAdminClient(**self.settings(storage))) as admin,
-        ):
+        # A broker's default limit leaves no room for a key beside the largest frame.
+        configs = {self.topic("waveforms"): {"max.message.bytes": str(2 * MAX_FRAME_BYTES)}}
+        with self.admin(storage) as admin:
             for topic in sorted(set(topics) - set(admin.list_topics())):
-                with contextlib.suppress(errors.TopicAlreadyExistsError):
-                    admin.create_topics({topic: {"num_partitions": PARTITIONS}})
+                settings = {"num_partitions": PARTITIONS, "configs": configs.get(topic, {})}
+                try:
+                    admin.create_topics({topic: settings})
                     on_created(topic)
+                except errors.TopicAlreadyExistsError:
+                    pass
+                except errors.TopicAuthorizationFailedError:
+                    raise WattprintError(
+                        f"Kafka at {self.brokers}: this account sees no topic {topic}, and may not "
+                        "create it; check the name, and the account's rights"
+                    ) from None
             admin.wait_for_topics(topics, 30_000)
             return {t["name"]: str(t.get("topic_id")) for t in admin.describe_topics(topics)}
 
@@ -120,30 +148,3 @@ class Kafka:
 
     def _hosts(self) -> list[str]:
         return [host.strip() for host in self.brokers.split(",")]
-
-    def _security(self, storage: Storage) -> _Security:
-        values, origin = {}, f"{_PREFIX}*"
-        try:
-            if self.config_file:
-                origin = f"{self.config_file} or {origin}"
-                with storage.open(self.config_file) as file:
-                    values = msgspec.toml.decode(file.read())
-            for field in msgspec.structs.fields(_Security):
-                if value := os.environ.get(_PREFIX + field.encode_name.upper()):
-                    values[field.encode_name] = value
-            for name in {"security_protocol", "sasl_mechanism"} & set(values):
-                values[name] = str(values[name]).upper()
-            security = msgspec.convert(values, _Security)
-        except (msgspec.DecodeError, UnicodeError) as error:
-            raise WattprintError(f"{origin}: {error}") from None
-        signs_in = security.sasl_plain_username or security.sasl_plain_password
-        if values and not security.security_protocol:
-            security.security_protocol = "SASL_SSL" if signs_in else "SSL"
-        if (security.security_protocol or "").startswith("SASL"):
-            security.sasl_mechanism = security.sasl_mechanism or "PLAIN"
-            if not (security.sasl_plain_username and security.sasl_plain_password):
-                raise WattprintError(f"{origin}: SASL needs both sasl_username and sasl_password")
-        for path in (security.ssl_cafile, security.ssl_certfile, security.ssl_keyfile):
-            if path and not os.path.isfile(path):
-                raise WattprintError(f"{origin}: {path} is not a file")
-        return security

@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import operator
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -11,7 +12,8 @@ import kafka
 import numpy as np
 from kafka import TopicPartition, errors
 
-from wattprint.runners.compat import ANY_KAFKA_HEADER
+from wattprint.io.kafka.records import parse_batch
+from wattprint.runners.compat import parse_batches_with
 from wattprint.schemas import Reject
 from wattprint.schemas.messages import Message, MessageBatch, stamp_ns
 
@@ -22,6 +24,7 @@ POLL_S = 0.05
 _LOOK_S = 1.0
 _STALLED_S = 3.0
 _ASK_MS = 2000
+_TIMESTAMP = operator.attrgetter("timestamp")
 
 
 @dataclass
@@ -31,6 +34,11 @@ class _Partition:
     held: list[Message] = field(default_factory=list)
     last_seen: float = field(default_factory=time.monotonic)
     behind: bool = True
+
+    @property
+    def offset(self) -> int | None:
+        """The offset of the next message to pass on, if that is known."""
+        return self.held[0].offset if self.held else self.fetched
 
 
 @contextlib.contextmanager
@@ -72,8 +80,10 @@ class TopicReader:
             fetch_max_bytes=16 << 20,
             max_poll_records=1 << 30,
         )
-        ANY_KAFKA_HEADER.acquire()
+        parse_batches_with(self.consumer, parse_batch)
         self.partitions: dict[TopicPartition, _Partition] = {}
+        self.message_bytes = 100
+        """The size of a recent message."""
         self.everywhere: list[TopicPartition] = []
         self.ends: dict[TopicPartition, int] = {}
         self.connected = True
@@ -81,16 +91,27 @@ class TopicReader:
         self.active = time.monotonic()
 
     def close(self) -> None:
-        ANY_KAFKA_HEADER.release()
         self.consumer.close()
+
+    def seek(self, offsets: Offsets) -> None:
+        """Go on from these offsets, and from the start of any partition that they leave out."""
+        self.start_offsets = offsets
+        for place, partition in self.partitions.items():
+            wanted = offsets.get(place.topic, {}).get(place.partition)
+            if wanted != partition.offset:
+                self.partitions[place] = _Partition(wanted)
+                self.consumer.resume(place)
+                if wanted is None:
+                    self.consumer.seek_to_beginning(place)
+                else:
+                    self.consumer.seek(place, wanted)
 
     @property
     def offsets(self) -> Offsets:
         offsets = {topic: dict(self.start_offsets.get(topic, {})) for topic in self.topics}
         for place, partition in self.partitions.items():
-            if partition.fetched is not None:
-                offset = partition.held[0].offset if partition.held else partition.fetched
-                offsets[place.topic][place.partition] = offset
+            if partition.offset is not None:
+                offsets[place.topic][place.partition] = partition.offset
         return offsets
 
     @property
@@ -112,6 +133,7 @@ class TopicReader:
                 batches[place.topic].lost += self._lost(place, partition.fetched, records[0])
                 partition.held += records
                 partition.fetched, self.active = records[-1].offset + 1, now
+                self.message_bytes = len(records[-1].value or b"") + len(records[-1].key or b"")
             if partition.held or not partition.behind:
                 partition.last_seen = now
             partition.behind = self.consumer.highwater(place) is None or self._unfetched(place) > 0
@@ -122,6 +144,17 @@ class TopicReader:
             self._ask_ends()
         return [batch for batch in batches.values() if batch.messages or batch.lost]
 
+    def read_to_end(self) -> Iterator[Message]:
+        """Yield at least all that our partitions hold now. This waits for absent brokers."""
+        self._ask_ends()
+        while not self.connected:
+            time.sleep(_LOOK_S)
+            self._ask_ends()
+        ends = dict(self.ends)
+        while self._is_short_of(ends):
+            for batch in self.poll(POLL_S):
+                yield from batch.messages
+
     def quiet_for(self, seconds: float) -> bool:
         """Whether no partition, ours or not, has gained a message for that long, and all of ours
         are read. A broker that does not answer is not quiet."""
@@ -129,11 +162,14 @@ class TopicReader:
         if now - self.active < min(seconds, _LOOK_S) or now - self.asked < _LOOK_S / 4:
             return False
         self._ask_ends()
-        unread = not self.connected or any(
-            partition.held or (self.consumer.position(place, 0) or 0) < self.ends[place]
+        unread = not self.connected or self._is_short_of(self.ends)
+        return not unread and now - max(self.active, self.changed) >= seconds
+
+    def _is_short_of(self, ends: Mapping[TopicPartition, int]) -> bool:
+        return any(
+            partition.held or (self.consumer.position(place, 0) or 0) < ends.get(place, 0)
             for place, partition in self.partitions.items()
         )
-        return not unread and now - max(self.active, self.changed) >= seconds
 
     def _ask_ends(self) -> None:
         self._look_for_partitions()
@@ -203,7 +239,8 @@ class TopicReader:
         for place, part in partitions.items():
             if part.held:
                 # Made to rise, so that the partition's own order stands.
-                rising = np.minimum.accumulate([m.timestamp for m in reversed(part.held)])[::-1]
+                times = np.fromiter(map(_TIMESTAMP, reversed(part.held)), np.int64, len(part.held))
+                rising = np.minimum.accumulate(times)[::-1]
                 count = int(np.searchsorted(rising, reached, "right"))
                 messages += part.held[:count]
                 stamps.append(rising[:count])

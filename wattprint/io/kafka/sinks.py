@@ -1,14 +1,12 @@
 """Kafka's topics as a pipeline's sinks."""
 
-import math
-import time
-from collections.abc import Iterator
+from collections.abc import Iterable
 from contextlib import closing
 
 import apache_beam as beam
 
 from wattprint.io.kafka import Kafka
-from wattprint.io.kafka.reader import POLL_S, Offsets, TopicReader
+from wattprint.io.kafka.reader import Offsets, TopicReader
 from wattprint.io.kafka.writer import TopicWriter
 from wattprint.io.storage import STORAGE
 from wattprint.schemas import Events
@@ -18,7 +16,6 @@ from wattprint.schemas.result_messages import decode_id, encode_alert, encode_re
 from wattprint.schemas.updates import BatteryUpdates
 
 _PATIENCE_S = 20 * 86_400
-_REREAD_S = 30
 
 
 @beam.ptransform_fn
@@ -36,43 +33,42 @@ def SendAlerts(updates: beam.PCollection, kafka: Kafka, topic: str) -> beam.PCol
 class AlertSender:
     """Sends the alerts that a topic lacks, since a repeat could wake somebody twice.
 
-    The same readings raise the same alerts again after a restart or a late message.
+    The same readings raise the same alerts again after a restart or a late message. On a cluster,
+    another worker may have sent one a moment ago, so the topic is read to its end each time.
     """
 
     def __init__(self, kafka: Kafka, topic: str) -> None:
         self.kafka, self.topic = kafka, topic
         self.ids: set[str | None] = set()
         self.offsets: Offsets = {}
-        self.read_at = -math.inf
-        self.writer: TopicWriter | None = None
+        self.clients: tuple[TopicReader, TopicWriter] | None = None
 
-    def send(self, alert: Alert) -> None:
-        name, message = encode_alert(alert)
-        if name not in self.ids and time.monotonic() - self.read_at > _REREAD_S:
-            self.ids.update(self._read_ids())
-        if name not in self.ids:
-            self.writer = self.writer or TopicWriter(self.kafka.settings(STORAGE), _PATIENCE_S)
-            self.writer.send(self.topic, alert.meter, message)
-            self.writer.flush()
-            self.ids.add(name)
+    def send(self, alerts: Iterable[Alert]) -> None:
+        encoded = [(alert.meter, *encode_alert(alert)) for alert in alerts]
+        if all(name in self.ids for _, name, _ in encoded):
+            return
+        if not self.clients:
+            settings = self.kafka.settings(STORAGE)
+            writer = TopicWriter(settings, _PATIENCE_S)
+            self.clients = TopicReader(settings, [self.topic], self.offsets), writer
+        reader, writer = self.clients
+        self.ids.update(decode_id(message.value) for message in reader.read_to_end())
+        self.offsets = reader.offsets
+        new = {name: (meter, value) for meter, name, value in encoded if name not in self.ids}
+        for meter, value in new.values():
+            writer.send(self.topic, meter, value)
+        writer.flush()
+        self.ids.update(new)
 
     def send_alone(self, alert: Alert) -> None:
         """Send an alert, and keep no connection open for another."""
         with closing(self):
-            self.send(alert)
+            self.send([alert])
 
     def close(self) -> None:
-        if self.writer:
-            self.writer.close()
-            self.writer = None
-
-    def _read_ids(self) -> Iterator[str | None]:
-        settings = self.kafka.settings(STORAGE)
-        with closing(TopicReader(settings, [self.topic], self.offsets)) as reader:
-            while not reader.quiet_for(0):
-                for batch in reader.poll(POLL_S):
-                    yield from (decode_id(message.value) for message in batch.messages)
-            self.offsets, self.read_at = reader.offsets, time.monotonic()
+        for client in self.clients or ():
+            client.close()
+        self.clients = None
 
 
 class _SendAlertsFn(beam.DoFn):
@@ -80,8 +76,7 @@ class _SendAlertsFn(beam.DoFn):
         self.sender = sender
 
     def process(self, updates: BatteryUpdates) -> None:
-        for alert in updates.alerts:
-            self.sender.send(alert)
+        self.sender.send(updates.alerts)
 
     def teardown(self) -> None:
         self.sender.close()

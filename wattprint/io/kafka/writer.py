@@ -3,16 +3,35 @@
 import logging
 import time
 from collections.abc import Callable, Mapping
+from functools import lru_cache
 from typing import Any
 
 import kafka
 from kafka.errors import KafkaError
+from kafka.partitioner import Partitioner, murmur2
 
 from wattprint.schemas.messages import MAX_FRAME_BYTES
 
 _UNSENT_BYTES = 16 << 20
 _OVERHEAD_BYTES = 500
 _ATTEMPT_S = 15
+
+_murmur2 = lru_cache(maxsize=1 << 17)(murmur2)
+
+
+class _RememberingPartitioner(Partitioner):
+    """Chooses the partition that Kafka's own clients do, but hashes each key only once."""
+
+    def partition(
+        self,
+        topic: str,
+        key: bytes,
+        key_bytes: bytes,
+        value: bytes,
+        value_bytes: bytes,
+        cluster: Any,
+    ) -> int:
+        return (_murmur2(key_bytes) & 0x7FFFFFFF) % len(cluster.partitions_for_topic(topic))
 
 
 class TopicWriter:
@@ -31,6 +50,7 @@ class TopicWriter:
             delivery_timeout_ms=round(patience_s * 1000),
             max_block_ms=_ATTEMPT_S * 1000,
             allow_auto_create_topics=False,
+            partitioner=_RememberingPartitioner(),
         )
         self.unsent: list[Any] = []
         self.unsent_bytes = 0

@@ -93,4 +93,5 @@ def _mark_end(impulse: bytes, path: str, written: Iterable[Any] = ()) -> None:
 
     ``written`` is a side input, for which Beam waits until all the steps before it have ended.
     """
-    STORAGE.create(path).close()
+    with STORAGE.create(path):
+        pass
