@@ -1,12 +1,14 @@
 # Build from the top of the checkout: docker build -f deploy/Dockerfile --target worker .
+# A worker must have the launcher's versions of Beam and Python: --build-arg BEAM=... PYTHON=...
 ARG BEAM=2.79.0
+ARG PYTHON=3.14
 
 # Beam's Python worker with wattprint in it. It also runs the wattprint command.
-FROM apache/beam_python3.14_sdk:${BEAM} AS worker
+FROM apache/beam_python${PYTHON}_sdk:${BEAM} AS worker
 ARG BEAM
 COPY pyproject.toml README.md LICENSE /opt/wattprint/
 COPY wattprint /opt/wattprint/wattprint
-RUN pip install --no-cache-dir "/opt/wattprint[gcp]" "apache-beam==${BEAM}"
+RUN pip install --no-cache-dir "/opt/wattprint[aws,gcp]" "apache-beam==${BEAM}"
 # Beam starts a worker process for each core.
 ENV OPENBLAS_NUM_THREADS=1
 

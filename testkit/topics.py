@@ -15,6 +15,7 @@ def topics(brokers, frames_kept_s=3600):
     """New topics, whose results carry the time at which the broker took them."""
     kafka = Kafka(brokers, uuid.uuid4().hex)
     frames = {"retention.ms": str(frames_kept_s * 1000), "segment.bytes": str(64 << 20)}
+    frames["max.message.bytes"] = str(2 << 20)
     outputs = {"message.timestamp.type": "LogAppendTime"}
     configs = {"power": {}, "waveforms": frames, "estimates": outputs, "events": outputs}
     configs["alerts"] = outputs

@@ -45,6 +45,17 @@ SitePath = Annotated[
 Results = Annotated[str, Option(metavar="DIR", help="The folder for the results.")]
 Brokers = Annotated[str, Option(metavar="HOSTS", help="host:port, with commas between several.")]
 TopicPrefix = Annotated[str, Option(metavar="NAME", help="Topics are NAME.power and so on.")]
+Topics = Annotated[
+    list[str] | None,
+    Option(metavar="ROLE=NAME", help="Another name for a topic, as in power=readings. Repeatable."),
+]
+ConsumerGroup = Annotated[
+    str | None, Option(metavar="NAME", help="For lag monitors. Default: PREFIX.stream.")
+]
+MetricsPort = Annotated[
+    int | None, Option(min=1, max=65_535, metavar="N", help="Serve metrics for Prometheus.")
+]
+MetricsHost = Annotated[str, Option(metavar="ADDRESS", help="Where to serve the metrics.")]
 KafkaConfig = Annotated[str | None, Option(metavar="FILE", help="TLS and SASL settings, as TOML.")]
 
 
@@ -55,3 +66,13 @@ def chosen_models(folders: list[str] | None, methods: list[str] | None) -> Seque
     from wattprint.cli.choice import MethodChoice
 
     return MethodChoice(methods).load(folders or [])
+
+
+def topic_names(pairs: list[str] | None) -> dict[str, str]:
+    """Return each topic's name by its role, given the values of ``--topic``."""
+    from wattprint.schemas import WattprintError
+
+    if unpaired := [pair for pair in pairs or () if "=" not in pair]:
+        raise WattprintError(f"--topic must be ROLE=NAME, such as power={unpaired[0]}")
+    split = (pair.split("=", 1) for pair in pairs or ())
+    return {role.strip().lower(): name.strip() for role, name in split}

@@ -8,6 +8,8 @@ import apache_beam as beam
 
 from wattprint.io import mapping
 from wattprint.io.kafka import Kafka
+from wattprint.io.kafka.checks import check_topics
+from wattprint.io.kafka.group import MonitoredReader
 from wattprint.io.kafka.reader import POLL_S, Offsets, TopicReader
 from wattprint.io.kafka.sinks import AlertSender, SendAlerts, SendResults
 from wattprint.io.kafka.source import poll
@@ -45,14 +47,16 @@ class KafkaTransport(Transport[TopicReader]):
         self, models: Mapping[Kind, Model], out: str, on_note: Note
     ) -> Iterator[dict[str, str]]:
         inputs = [self.topic(INPUT_TOPICS[kind]) for kind in models]
-        outputs = [self.topic(role) for kind in models for role in OUTPUT_TOPICS[kind]]
+        roles = [role for kind in models for role in (INPUT_TOPICS[kind], *OUTPUT_TOPICS[kind])]
         created: list[str] = []
-        topic_ids = self.kafka.ensure_topics([*inputs, *outputs], STORAGE, created.append)
+        topic_ids = self.kafka.ensure_topics(list(map(self.topic, roles)), STORAGE, created.append)
         if new_inputs := sorted(set(inputs) & set(created)):
             on_note(
                 f"created {' and '.join(new_inputs)}, which did not exist; "
-                "if meters are sending already, check --topic-prefix"
+                "if meters are sending already, check --topic and --topic-prefix"
             )
+        for text in check_topics(self.kafka, roles, STORAGE):
+            on_note(text)
         with self.kafka.plain_errors():
             yield topic_ids
 
@@ -68,7 +72,8 @@ class KafkaTransport(Transport[TopicReader]):
         return AlertSender(self.kafka, self.topic("alerts")).send_alone
 
     def open_reader(self, offsets: Offsets) -> TopicReader:
-        return TopicReader(self.kafka.settings(STORAGE), list(offsets), offsets)
+        settings = self.kafka.settings(STORAGE)
+        return MonitoredReader(self.kafka.group, settings, list(offsets), offsets)
 
     def poll(self, reader: TopicReader) -> list[MessageBatch]:
         return poll(reader, POLL_S)
