@@ -1,3 +1,4 @@
+
 import pytest
 
 from wattprint.schemas import InputError
