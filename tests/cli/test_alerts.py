@@ -72,7 +72,7 @@ def test_files_may_cut_a_charge_anywhere(site, tmp_path):
         (tmp_path / f"part{k}.csv").write_text("\n".join(["meter,time,battery", *lines]))
     wattprint("backfill", tmp_path / "part*.csv", "--site", site, "--out", tmp_path / "b")
     assert_same_rows(tmp_path / "a", tmp_path / "b", ["alerts", "battery"])
-    assert read(tmp_path / "b", "alerts")["severity"].to_pylist() == ["warning", "critical"]
+    assert read(tmp_path / "b", "alerts")["severity"].to_pylist() == ["critical"]
 
 
 def test_a_measured_battery_is_watched_but_changes_no_estimate(home, folders, site, tmp_path):

@@ -60,7 +60,7 @@ def test_daily_files_one_by_one_give_the_joint_runs_rows_and_alerts(plug, tmp_pa
         path = write_file([r for r in plug if r.time // 86_400 == day], tmp_path / f"{day}.csv")
         backfill(path, [], tmp_path / "out", site=SITE)
     assert_same_results(tmp_path / "out", joint_backfill(plug, [], tmp_path))
-    assert read(tmp_path / "out", "alerts")["severity"].to_pylist() == ["warning", "critical"]
+    assert read(tmp_path / "out", "alerts")["severity"].to_pylist() == ["critical"]
 
 
 def test_a_day_read_again_changes_nothing_even_with_no_site_file(plug, disaggregator, tmp_path):
@@ -83,7 +83,7 @@ def test_corrected_readings_withdraw_an_alert_and_the_run_says_so(plug, disaggre
     corrected = [r._replace(battery=0) for r in plug[-DAY:]]
     summary = backfill(write_file(corrected, tmp_path / "fix.csv"), disaggregator, out)
     assert not list(out.glob("alerts/*/*"))
-    assert sum(note.startswith("withdrew the") for note in summary.notes) == 2
+    assert sum(note.startswith("withdrew the") for note in summary.notes) == 1
 
 
 @pytest.mark.parametrize("together", [False, True])

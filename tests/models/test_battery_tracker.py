@@ -17,6 +17,7 @@ from wattprint.models.hazards import BatteryTracker, Watch, Watcher
 from wattprint.models.hazards.episodes import FAMILY
 from wattprint.models.hazards.rules import HAZARDS
 from wattprint.schemas import ModelError
+from wattprint.schemas.alerts import latest_versions
 from wattprint.schemas.site import Ratings, Site
 
 DAY = 1440
@@ -53,18 +54,18 @@ def test_each_fault_is_found_in_time_though_none_was_seen_in_training(rest, mode
     found = alerts(model.battery_, rest[1][: len(watts)] + watts)
     assert FAMILY[HAZARDS.index(found[0].hazard)] == FAMILY[HAZARDS.index(hazard)]
     assert fault.start < found[0].time_ns // 60e9 <= fault.evident + 34
-    assert len(found) <= 2
+    assert len(found) == 1
 
 
 def test_the_evidence_is_the_batterys_curve_and_the_mains(rest, model):
     watts, fault = STORAGE.faulty("no_taper", 1.6, after=DAY, take=2)
     mains = rest[1][: len(watts)] + watts
     alert = alerts(model.battery_, mains)[0]
-    rows = slice(alert.evidence.start // 60, alert.time_ns // 60_000_000_000)
+    rows = slice(first := alert.evidence.start // 60, first + len(alert.evidence.mains))
     np.testing.assert_allclose(alert.evidence.mains, mains[rows], rtol=1e-3, atol=1)
     assert np.abs(alert.evidence.battery[:-1] - watts[rows][:-1]).mean() < 100
     assert abs(alert.since_ns / 60e9 - fault.start) <= 3
-    assert alert.observed == pytest.approx(watts[fault.start : rows.stop].sum() / 60, rel=0.06)
+    assert alert.observed == pytest.approx(watts[fault.start :].sum() / 60, rel=0.06)
     assert "estimated from mains" in alert.message
 
 
@@ -79,6 +80,15 @@ def test_a_healthy_month_with_gaps_raises_next_to_nothing(rest, battery):
     found = watcher.follow_mains("m", Watch(), np.flatnonzero(known), mains[known])
     # A strange load of the home's may pass for a small charger.
     assert len(list(found)) <= (battery.max_charge_w < 1000)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_model_raises_nothing_on_its_own_training_days(rest, seed):
+    battery = Battery(500, 250, seed=seed)
+    # A heater as strong as the charger runs for a night, and later for a day.
+    home = rest[0] + 250 * np.isin(np.arange(len(rest[0])) // 480, [9, 30, 31, 32])
+    if tracker := fitted([home], battery).battery_:
+        assert alerts(tracker, home + battery.power(len(home))) == []
 
 
 def test_five_minute_means_will_do(rest):
@@ -104,7 +114,7 @@ def test_any_cut_and_any_restart_give_the_same_alerts(rest, model, seed, hazard)
     for some in np.split(rows, np.unique(rng.integers(len(rows), size=300))):
         found += watcher.follow_mains("m", watch, some, mains[some])
         watch = msgspec.msgpack.decode(msgspec.msgpack.encode(watch), type=Watch)
-    assert found == list(watcher.follow_mains("m", Watch(), rows, mains[rows]))
+    assert latest_versions(found) == list(watcher.follow_mains("m", Watch(), rows, mains[rows]))
 
 
 @given(st.lists(st.tuples(st.integers(-9999, 9999), st.floats(-1e9, 1e9)), max_size=60))

@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from wattprint.data.simulator import Battery
-from wattprint.models.hazards import Watch, Watcher, rules
-from wattprint.models.hazards.episodes import EPISODES, age_episodes, raise_if_new
+from wattprint.models.hazards import Watch, Watcher
+from wattprint.schemas.alerts import latest_versions
 from wattprint.schemas.site import Ratings, Site
 from wattprint.signal.grid import to_grid
 
@@ -31,7 +31,11 @@ def alerts(watts, ratings=None, index=None):
 
 
 def brief(found):
-    return [(a.hazard, a.severity, a.time_ns // 60_000_000_000 - START) for a in found]
+    return [(a.hazard, a.severity, minute(a.time_ns)) for a in found]
+
+
+def minute(time_ns):
+    return time_ns // 60_000_000_000 - START
 
 
 def test_an_alert_says_what_against_which_limit_and_since_when():
@@ -42,7 +46,27 @@ def test_an_alert_says_what_against_which_limit_and_since_when():
         "Since 2024-01-01 01:00 UTC, the battery has charged at 520 W. Its limit is 400 W."
     )
     assert alert.evidence.start == START * 60
-    assert alert.evidence.battery == [0] * 60 + [520] * 5
+    assert (
+        alert.evidence.battery == ([0] * 60 + [520] * 30 + [0] * 60)[: len(alert.evidence.battery)]
+    )
+    assert len(alert.evidence.battery) > 90
+
+
+def test_an_alert_is_an_episode_with_an_end_a_peak_and_a_total():
+    watts = spells((60, 0), (200, 400), (20, 420), (90, 0))
+    (alert,) = alerts(watts, PACK)
+    times_ns = alert.since_ns, alert.time_ns, alert.critical_ns, alert.end_ns
+    assert [*map(minute, times_ns)] == [60, 173, 229, 280]
+    assert (alert.severity, alert.peak_w) == ("critical", 420)
+    assert alert.total_wh == pytest.approx(watts.sum() / 60, abs=0.1) == alert.observed
+    assert "fire service" in alert.advice
+    (going_on,) = alerts(watts[:200], PACK)
+    assert (going_on.time_ns, going_on.severity, going_on.end_ns) == (
+        alert.time_ns,
+        "warning",
+        None,
+    )
+    assert going_on.total_wh == pytest.approx(watts[:200].sum() / 60, abs=0.1)
 
 
 @pytest.mark.parametrize(
@@ -51,7 +75,7 @@ def test_an_alert_says_what_against_which_limit_and_since_when():
         # 750 Wh is the capacity with losses. At 400 W that takes 112.5 minutes.
         (PACK, [(112, 400)], []),
         (PACK, [(140, 400)], [("overcharge", "warning", 113)]),
-        (PACK, [(3000, 400)], [("overcharge", "warning", 113), ("overcharge", "critical", 169)]),
+        (PACK, [(3000, 400)], [("overcharge", "critical", 113)]),
         (PACK, [(100, 400), (25, 0), (100, 400)], []),
         # A thermal cut-out; and packs swapped within a reading, or part way through the taper.
         (PACK, [(100, 400), (10, 0), (20, 400)], [("overcharge", "warning", 123)]),
@@ -61,7 +85,7 @@ def test_an_alert_says_what_against_which_limit_and_since_when():
         (PACK, [(9000, 20), (80, 400), (9000, 20)], []),
         (PACK, [(9000, 20), (140, 400)], [("overcharge", "warning", 9113)]),
         (PACK, [(60, 400), (30, 100), *[(9, 0), (3, 200)] * 8], []),
-        (STORAGE, [(3, 9000), (1, 0)] * 2, [("fast_charge", "warning", 5)]),
+        (STORAGE, [(3, 9000), (1, 0)] * 2, [("fast_charge", "critical", 5)]),
         (Ratings(500, 3600, 0), [(450, 90)], [("overcharge", "warning", 417)]),
         (Ratings(None, 250, 0), [(1500, 240)], [("endless_charge", "warning", 1441)]),
         (PACK, [(100, 400), (2, 0), (20, 400)], [("overcharge", "warning", 115)]),
@@ -73,7 +97,7 @@ def test_an_alert_says_what_against_which_limit_and_since_when():
         (
             PACK,
             [(5, 500), (40, 800)],
-            [("fast_charge", "warning", 5), ("fast_charge", "critical", 8)],
+            [("fast_charge", "critical", 5)],
         ),
         (
             PACK,
@@ -151,7 +175,7 @@ def test_any_cut_and_any_restart_give_the_same_alerts(seed, hazard):
     for some in np.split(rows, np.unique(rng.integers(len(rows), size=300))):
         found += watcher.follow_battery("m", watch, some + START, watts[some])
         watch = msgspec.msgpack.decode(msgspec.msgpack.encode(watch), type=Watch)
-    assert found == alerts(watts[rows], ratings, rows + START)
+    assert latest_versions(found) == alerts(watts[rows], ratings, rows + START)
     assert found or not seed % 2
 
 
@@ -176,26 +200,12 @@ def test_real_healthy_batteries_raise_nothing(real, name, columns, ratings):
         assert [a for a in alerts(held, given_ratings, every) if a.severity != "notice"] == []
 
 
-def test_a_charge_that_is_lost_from_sight_and_found_again_is_one_episode():
-    episodes, limits = np.zeros(1, EPISODES)[0], np.zeros(1, rules.LIMITS)[0]
-    limits["limit"][:] = 1000
-    charging, resting = np.zeros(2, rules.TALLY_FIELDS)
-    charging["direction"], charging["stored_wh"] = 1, 1100
-
-    def news(time_s, run_s):
-        age_episodes(episodes, resting, 3600.0)
-        charging["run_s"] = run_s
-        return raise_if_new(episodes, charging, rules.OVERCHARGE, limits, time_s)
-
-    assert [news(10_000, 5000), news(15_000, 10_000), news(90_000, 5000)] == [True, False, True]
-
-
 def day(minutes, watts=400):
     return [(minutes, watts), (20, watts / 2), (20, watts / 5), (1400 - minutes, 0)]
 
 
 def test_a_capacity_learnt_from_partial_charges_is_given_up():
-    found = alerts(spells(*day(40) * 4, *day(90) * 20))
+    found = alerts(spells(*day(40) * 8, *day(80) * 20))
     assert [alert.severity for alert in found] == ["warning"] * 3
 
 
@@ -203,3 +213,8 @@ def test_a_chargers_limit_does_not_creep_up():
     rising = [part for k in (1, 2) for part in day(60 // k, 400 * 1.2**k)]
     (alert,) = alerts(spells(*day(60) * 5, *rising))
     assert (alert.hazard, alert.limit) == ("fast_charge", 400)
+
+
+def test_a_healthy_charger_is_seldom_warned_while_its_history_is_short():
+    packs = [Battery(400, 150, seed=seed).power(30 * 1440) for seed in range(100)]
+    assert sum(bool(alerts(watts)) for watts in packs) <= 1

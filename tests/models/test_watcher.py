@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from wattprint.data import Home
 from wattprint.data.simulator import Battery
 from wattprint.models.hazards import BatteryTracker, Watch, Watcher, silence_notice
-from wattprint.schemas.alerts import BatteryStatus
+from wattprint.schemas.alerts import BatteryStatus, latest_versions
 from wattprint.schemas.site import Ratings, Site
 
 DAY, MINUTE_NS = 1440, 60_000_000_000
@@ -41,6 +41,10 @@ def between(series, start, stop):
     return series[0][rows], series[1][rows]
 
 
+def in_order(alerts):
+    return sorted(alerts, key=lambda alert: alert.time_ns)
+
+
 def with_gaps(rng, watts, gaps):
     present = rng.random(len(watts)) > 0.02
     for start in rng.integers(len(watts), size=gaps):
@@ -63,7 +67,7 @@ def test_any_cut_gives_the_same_alerts_and_the_same_watch(rest, tracker, seed, h
     for stretch in zip(cuts[:-1] + START, cuts[1:] + START, strict=True):
         found += watcher.follow("m", watch, between(battery, *stretch), between(mains, *stretch))
         watch = msgspec.msgpack.decode(msgspec.msgpack.encode(watch), type=Watch)
-    assert found == expected
+    assert in_order(latest_versions(found)) == in_order(expected)
     assert watch == whole
     assert len(msgspec.msgpack.encode(watch)) < 12_000
 

@@ -10,7 +10,7 @@ from tests.transforms.test_chunking import run
 from wattprint.data.simulator import stick_charger
 from wattprint.models.hazards import Watch, Watcher
 from wattprint.schemas import PowerReadings
-from wattprint.schemas.alerts import Alert
+from wattprint.schemas.alerts import Alert, latest_versions
 from wattprint.schemas.site import Ratings, Site
 from wattprint.transforms import DetectHazards, Disaggregate, WindowPower
 
@@ -26,12 +26,13 @@ def stuck(home):
 def expected(stuck, disaggregator):
     watcher = Watcher(disaggregator.battery_, SITE)
     found = list(watcher.follow_mains(stuck.meter, Watch(), stuck.index, stuck.mains))
-    assert [alert.severity for alert in found] == ["warning", "critical"]
+    assert [alert.severity for alert in found] == ["critical"]
     return found
 
 
 def alerts(found):
-    return sorted((item for item in found if isinstance(item, Alert)), key=lambda a: a.time_ns)
+    versions = (item for item in found if isinstance(item, Alert))
+    return latest_versions(sorted(versions, key=lambda alert: (alert.end_ns or 0, alert.total_wh)))
 
 
 @pytest.mark.parametrize("bounded", [True, False])
@@ -53,7 +54,4 @@ def test_after_disaggregate(stuck, disaggregator, expected, bounded):
 
 def test_with_no_model_the_battery_is_taken_as_it_is(stuck):
     found = run(beam.Create([stuck, replace(stuck, meter="b")]), DetectHazards(site=SITE))
-    assert (
-        sorted((a.meter, a.measured) for a in found)
-        == [("b", True)] * 2 + [(stuck.meter, True)] * 2
-    )
+    assert sorted((a.meter, a.measured) for a in found) == [("b", True), (stuck.meter, True)]

@@ -14,7 +14,7 @@ from wattprint.history.windows import Sampling
 from wattprint.io.readings import ReadingStore
 from wattprint.models.hazards import Watch, Watcher
 from wattprint.schemas import Span
-from wattprint.schemas.alerts import Alert
+from wattprint.schemas.alerts import Alert, latest_versions
 from wattprint.schemas.records import BATTERY, BATTERY_INTERVAL_S, DAY_S, END_S, MAINS, SECOND_NS
 from wattprint.schemas.updates import BatteryUpdate, Checkpoint
 from wattprint.signal.resample import NO_ROWS, rows_between
@@ -88,13 +88,18 @@ class BatteryFollower:
         # An alert that was held back until now may have been raised by the rows that are replaced.
         search = course.watch.search if change.from_folder else None
         held_ns = [alert.time_ns for alert in search.release(0)] if search else []
-        alerts = self._advance(meter, course, change.battery, change.mains, checkpoints)
+        # The stored version of an open episode may rest on those rows too.
+        earlier = self.watcher.open_alerts(meter, course.watch)
+        later = self._advance(meter, course, change.battery, change.mains, checkpoints)
+        alerts, open_ns = latest_versions(earlier + later), [alert.time_ns for alert in earlier]
         course.stop_s = change.stop_s
         # An alert's time is the end of a row, so one at the very start is an earlier row's.
         replaced = Span(change.start_s * SECOND_NS + 1000, change.horizon_s * SECOND_NS + 1000)
         status, site = self.watcher.status(meter, course.watch), self.watcher.site
         ratings = site.ratings(meter) if site.has_battery(meter) else None
-        return BatteryUpdate(meter, replaced, alerts, checkpoints, status, ratings, held_ns)
+        return BatteryUpdate(
+            meter, replaced, alerts, checkpoints, status, ratings, held_ns, open_ns
+        )
 
     def _advance(
         self,

@@ -166,11 +166,11 @@ def some_meters(names: list[str] | set[str]) -> str:
 
 def _withdrawals(removed: list[pa.Table], raised: list[Alert]) -> list[str]:
     """Return a note for each removed alert that was not raised again."""
-    again = {(alert.meter, alert.time_ns // 1000, alert.hazard) for alert in raised}
+    again = {(alert.meter, alert.time_ns // 1000) for alert in raised}
     return [
         f"withdrew the {row['severity']} {row['hazard']} alert of meter {row['meter']} at "
         f"{row['time']:%Y-%m-%d %H:%M} UTC, which the readings and limits no longer support"
         for table in removed
         for row in table.to_pylist()
-        if (row["meter"], round(row["time"].timestamp()) * 10**6, row["hazard"]) not in again
+        if (row["meter"], round(row["time"].timestamp()) * 10**6) not in again
     ]

@@ -12,7 +12,14 @@ from wattprint.io.parquet import CHECKPOINTS, READINGS, StagedFile, stage_table
 from wattprint.io.readings import Withdrawal, checkpoints_table, readings_table
 from wattprint.io.replacing import Replaced, Scope, is_replaced
 from wattprint.schemas import Events, PowerReadings, PowerSeries, Reject, Span
-from wattprint.schemas.alerts import NO_LIMITS, SEVERITIES, Alert, BatteryStatus, alerts_table
+from wattprint.schemas.alerts import (
+    NO_LIMITS,
+    SEVERITIES,
+    Alert,
+    BatteryStatus,
+    alerts_table,
+    latest_versions,
+)
 from wattprint.schemas.records import DAY_NS, BatteryPower, FleetSeries
 from wattprint.schemas.results import battery_table, events_table, power_table, rejects_table
 from wattprint.schemas.site import Ratings
@@ -64,7 +71,7 @@ def to_rows(record: Record | list[Any]) -> Iterator[Rows]:
 
 
 def _battery_rows(updates: list[BatteryUpdate]) -> Iterator[Rows]:
-    alerts = [alert for update in updates for alert in update.alerts]
+    alerts = latest_versions(alert for update in updates for alert in update.alerts)
     # A run with no limits has checked nothing, so it withdraws no alert. And an alert that had to
     # wait, such as a notice of silence, may lie before the span.
     spans = [(u.meter, u.replaced) for u in updates if not u.status or u.status.reason != NO_LIMITS]
@@ -97,9 +104,11 @@ class Receipt:
     replaced: Replaced = field(default_factory=dict)
     batteries: dict[str, tuple[BatteryStatus, Ratings | None]] = field(default_factory=dict)
     power: dict[str, MeterProgress] = field(default_factory=dict)
-    alerts: list[Alert] = field(default_factory=list)
+    episodes: dict[tuple[str, int], Alert] = field(default_factory=dict)
+    """The latest version of each alert, by its meter and time."""
     counts: Counter[str] = field(default_factory=Counter)
-    """It has ``intervals``, ``lone_intervals``, ``seconds``, ``events`` and ``rejects``."""
+    """It has ``intervals``, ``lone_intervals``, ``seconds``, ``events``, ``rejects``, and the
+    ``alerts`` that are new."""
     energy_wh: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
     events: Counter[str] = field(default_factory=Counter)
     first_reject: Reject | None = None
@@ -116,7 +125,7 @@ class Receipt:
             total.batteries |= receipt.batteries
             for meter, progress in receipt.power.items():
                 total.note_progress(meter, progress)
-            total.alerts += receipt.alerts
+            total.episodes |= receipt.episodes
             total.counts.update(receipt.counts)
             total.events.update(receipt.events)
             for name, energy_wh in receipt.energy_wh.items():
@@ -144,7 +153,8 @@ class Receipt:
             self.first_reject = self.first_reject or record
         elif isinstance(record, BatteryUpdates):
             self.batteries |= {u.meter: (u.status, u.ratings) for u in record.updates if u.status}
-            self.alerts += record.alerts
+            self.episodes |= {(alert.meter, alert.time_ns): alert for alert in record.alerts}
+            self.counts["alerts"] += sum(update.raised for update in record.updates)
 
     def _note_estimates(self, block: PowerSeries | FleetSeries) -> None:
         self.counts["intervals"] += len(block.index)
@@ -161,6 +171,11 @@ class Receipt:
         for meter, time_ns in ends.items():
             progress = MeterProgress(time_ns, block.interval_s, bool(block.model), block.interval_s)
             self.note_progress(meter, progress)
+
+    @property
+    def alerts(self) -> list[Alert]:
+        """The alerts that are new or have changed."""
+        return list(self.episodes.values())
 
     @property
     def has_moved_readings(self) -> bool:

@@ -7,7 +7,7 @@ from typing import Literal
 import msgspec
 import numpy as np
 
-from wattprint.schemas.alerts import Alert, alert_fields
+from wattprint.schemas.alerts import Alert, alert_fields, alert_times_ns
 from wattprint.schemas.events import Events
 from wattprint.schemas.records import FleetSeries
 
@@ -43,10 +43,13 @@ def encode_results(results: FleetSeries | Events) -> Iterator[tuple[str, bytes]]
 
 
 def encode_alert(alert: Alert) -> tuple[str, bytes]:
-    """Return an alert's id and its message."""
-    time, since = _spelled(np.array([alert.time_ns, alert.since_ns]), "s")
-    name = f"{alert.meter}/{time}/{alert.hazard}"
-    head = {"version": VERSION, "id": name, "time": time, "since": since}
+    """Return an alert's id, which changes only when it turns critical, and its message."""
+    times = {
+        key: None if time_ns is None else _spelled(np.array([time_ns]), "s")[0]
+        for key, time_ns in alert_times_ns(alert).items()
+    }
+    name = f"{alert.meter}/{times['critical_at'] or times['time']}/{alert.hazard}"
+    head = {"version": VERSION, "id": name} | times
     return name, _encode(head | alert_fields(alert))
 
 

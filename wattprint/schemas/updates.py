@@ -26,12 +26,20 @@ class BatteryUpdate(NamedTuple):
     replaced: Span
     """The time in which this update's alerts and checkpoints replace the stored ones."""
     alerts: list[Alert]
+    """The latest version of each alert that is new, or whose episode was open at the start."""
     checkpoints: list[Checkpoint]
     status: BatteryStatus | None
     ratings: Ratings | None
     """The limits from the site file, or None if that gives the meter no battery."""
     held_ns: Sequence[int] = ()
     """The times of earlier alerts to replace too: those still held back at that span's start."""
+    open_ns: Sequence[int] = ()
+    """The times of those among ``alerts`` that an earlier update has raised already."""
+
+    @property
+    def raised(self) -> int:
+        """The number of alerts that are new."""
+        return len(self.alerts) - len(self.open_ns)
 
 
 class BatteryUpdates(msgspec.Struct, array_like=True):

@@ -52,5 +52,5 @@ class HazardStep(MeterStep[FollowedBattery]):
             with model_time():
                 updates.append(self.follower.follow(change, battery.course))
         if updates:
-            count("alerts", sum(len(update.alerts) for update in updates))
+            count("alerts", sum(update.raised for update in updates))
             yield BatteryUpdates(updates)

@@ -38,6 +38,8 @@ from wattprint.transforms.coders import typed
 class DetectHazards(Transform):
     """Watches the batteries in ``PowerSeries``, in any order and cut, and gives ``Alert``s.
 
+    From an unbounded input, an alert comes again when its episode turns critical and when it ends.
+
     Args:
         model: A fitted disaggregator or its folder. If it was trained with a battery, that battery
             is followed through each series' mains. Otherwise the series' ``battery`` is watched.
@@ -88,7 +90,7 @@ class _FollowFn(beam.DoFn):
             with model_time():
                 course = self.follower.resume(change.meter, change.start_s, self.store)
                 update = self.follower.follow(change, course)
-            count("alerts", len(update.alerts))
+            count("alerts", update.raised)
             yield BatteryUpdates([update])
 
 
@@ -115,9 +117,10 @@ def _watch(blocks: Sequence[PowerSeries], watcher: Watcher, watch: Watch) -> lis
     meter, (interval_s, *others) = blocks[0].meter, intervals_s or [BATTERY_INTERVAL_S]
     if others:
         raise InputError(f"meter {meter}: its series differ in their intervals")
+    was_open = len(watcher.open_alerts(meter, watch))
     with model_time():
         alerts = watcher.follow(meter, watch, _joined(battery), _joined(mains), interval_s)
-    count("alerts", len(alerts))
+    count("alerts", len(alerts) - was_open)
     return alerts
 
 
@@ -172,5 +175,9 @@ class _WatchFn(beam.DoFn):
             watch = (
                 msgspec.msgpack.decode(state, type=Watch) if (state := stored.read()) else Watch()
             )
-            yield from _watch(ready, self.watcher, watch)
+            meter = ready[0].meter
+            known = {(a.time_ns, a.severity) for a in self.watcher.open_alerts(meter, watch)}
+            for alert in _watch(ready, self.watcher, watch):
+                if alert.end_ns or (alert.time_ns, alert.severity) not in known:
+                    yield alert
             stored.write(msgspec.msgpack.encode(watch))

@@ -1,11 +1,14 @@
 """Building the ``Alert`` records that users see."""
 
+import zlib
+from collections.abc import Iterator
+
+import msgspec
 import numpy as np
 
 from wattprint.models.hazards import rules
-from wattprint.models.hazards.episodes import NOTICE
 from wattprint.models.hazards.wording import UNITS, describe, describe_silence
-from wattprint.schemas.alerts import SEVERITIES, Alert, BatteryStatus, Evidence
+from wattprint.schemas.alerts import Alert, BatteryStatus, Evidence
 from wattprint.schemas.records import BATTERY_INTERVAL_S, DAY_S, SECOND_NS
 
 SILENCE_S = DAY_S
@@ -55,31 +58,66 @@ def make_evidence(
     return Evidence(start_s, interval_s, listed(battery), None if mains is None else listed(mains))
 
 
-def make_alert(meter: str, episodes: np.void, limits: np.void, evidence: Evidence) -> Alert:
-    """Make the alert that a compiled loop has just raised.
-
-    Args:
-        meter: The meter's name.
-        episodes: The ``EPISODES`` record, which holds the alert's numbers.
-        limits: The ``LIMITS`` record that the battery was held to.
-        evidence: The curves, which end at the time of the alert.
-    """
-    time_s = evidence.start + len(evidence.battery) * evidence.step_s
-    hazard, measured = rules.HAZARDS[episodes["hazard"]], evidence.mains is None
-    observed, limit = round(float(episodes["observed"]), 2), round(float(episodes["limit"]), 2)
-    lag_s = 0 if measured else evidence.step_s  # The beam search runs one reading behind.
-    since_s = max(time_s - lag_s - round(float(episodes["age_s"])), 0)
-    learnt = bool(limits["learnt"][episodes["hazard"]])
+def make_alert(meter: str, episode: np.void, evidence: Evidence) -> Alert:
+    """Make the current version of an alert from its ``EPISODE`` record and its curves."""
+    hazard, measured = rules.HAZARDS[episode["hazard"]], evidence.mains is None
+    observed, limit = round(float(episode["observed"]), 2), round(float(episode["limit"]), 2)
+    since_s, critical_s = int(episode["since_s"]), int(episode["critical_s"])
+    is_wear = episode["hazard"] >= rules.CYCLING
     return Alert(
         meter=meter,
-        time_ns=time_s * SECOND_NS,
+        time_ns=int(episode["time_s"]) * SECOND_NS,
         hazard=hazard,
-        severity=SEVERITIES[episodes["severity"] - NOTICE],
+        severity="notice" if is_wear else "critical" if critical_s else "warning",
         observed=observed,
         limit=limit,
-        message=describe(hazard, observed, limit, since_s, learnt, measured),
+        message=describe(hazard, observed, limit, since_s, bool(episode["learnt"]), measured),
         unit=UNITS[hazard],
         since_ns=since_s * SECOND_NS,
         measured=measured,
         evidence=evidence,
+        end_ns=None if episode["open"] else int(episode["end_s"]) * SECOND_NS,
+        peak_w=round(float(episode["peak_w"]), 1),
+        total_wh=round(float(episode["total_wh"]), 1),
+        critical_ns=critical_s * SECOND_NS or None,
     )
+
+
+class OpenEpisodes(msgspec.Struct, array_like=True, gc=False):
+    """Turns a battery's ``EPISODE`` records into alerts, and keeps the curves of the open ones.
+
+    Attributes:
+        curves: The compressed ``Evidence`` of each open episode, by its family.
+    """
+
+    curves: dict[int, bytes] = {}
+
+    def take_news(
+        self, meter: str, episodes: np.ndarray, latest: Evidence | None = None
+    ) -> Iterator[Alert]:
+        """Yield the alerts of the episodes that have news, and mark that as taken.
+
+        An episode gets the ``latest`` curves if it is new, or if they still show its beginning.
+        """
+        for family in np.flatnonzero(episodes["is_news"]).tolist():
+            episode = episodes[family]
+            if latest and (family not in self.curves or latest.start <= episode["since_s"]):
+                self.curves[family] = zlib.compress(msgspec.msgpack.encode(latest))
+            episode["is_news"] = False
+            yield self._alert(meter, episodes, family)
+            if not episode["open"]:
+                del self.curves[family]
+
+    def alerts(self, meter: str, episodes: np.ndarray) -> list[Alert]:
+        """Return the alerts of the open episodes, as they stand."""
+        return [self._alert(meter, episodes, family) for family in self.curves]
+
+    def close(self, meter: str, episodes: np.ndarray) -> Iterator[Alert]:
+        """End the open episodes, and yield their alerts."""
+        episodes["is_news"] = episodes["open"]
+        episodes["open"] = False
+        return self.take_news(meter, episodes)
+
+    def _alert(self, meter: str, episodes: np.ndarray, family: int) -> Alert:
+        evidence = msgspec.msgpack.decode(zlib.decompress(self.curves[family]), type=Evidence)
+        return make_alert(meter, episodes[family], evidence)

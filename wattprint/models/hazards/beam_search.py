@@ -11,7 +11,14 @@ from typing import Any
 import numpy as np
 
 from wattprint.models.hazards import rules
-from wattprint.models.hazards.episodes import EPISODES, FAMILY, age_episodes, raise_if_new
+from wattprint.models.hazards.episodes import (
+    EPISODE,
+    FAMILY,
+    FAMILY_COUNT,
+    age_episodes,
+    has_news,
+    note_hazard,
+)
 from wattprint.models.hazards.moves import MODES, MOVE, MOVES, RISING, Reading, expand
 from wattprint.models.hazards.rules import CYCLING, FAST_CHARGE, HAZARD_COUNT
 from wattprint.models.hazards.scales import bin_of, sharpened
@@ -22,6 +29,8 @@ _PRUNE_BELOW = -16
 """A move is pruned if its log weight lies this far below the best one's."""
 _BRIDGE_S = 900
 """Readings up to this far apart are joined by a step. A longer pause is a gap."""
+_CERTAIN = 4
+"""A critical alert needs log odds that are this much higher than those of a warning."""
 _BUSY_W = 1000
 """The activity that is assumed of the home over missing readings."""
 _CYCLE_COUNTS = 8
@@ -38,7 +47,7 @@ ESTIMATED = np.dtype(
         ("previous_w", np.float64),
         ("previous_step_w", np.float64),  # The step that led to it.
         ("sharpened_w", np.float64),  # Its value after sharpening.
-        ("episodes", EPISODES),
+        ("episodes", EPISODE, FAMILY_COUNT),
     ]
 )
 """The state of the search, apart from its hypotheses. It runs one reading behind, because a
@@ -58,10 +67,10 @@ def follow_mains(
     backpointers: np.ndarray,
     log_odds: np.ndarray,
 ) -> int:
-    """Advance the search through readings of mains, up to the first that raises an alert.
+    """Advance the search through readings of mains, up to the first with news of an episode.
 
     Args:
-        states: (1,) ``ESTIMATED``. It is updated in place, and holds the alert's numbers.
+        states: (1,) ``ESTIMATED``. It is updated in place.
         beam: (BEAM_WIDTH,) ``HYPOTHESIS`` records, best first. They are updated in place.
         index: (n,) rising interval numbers.
         mains: (n,) watts.
@@ -74,7 +83,7 @@ def follow_mains(
         log_odds: (n, HAZARD_COUNT), or empty. It is filled in along with ``backpointers``.
 
     Returns:
-        The row that raised an alert, or ``n`` if none did.
+        The row at which an episode began, turned critical or ended, or else ``n``.
     """
     state, limit = states[0], limits[0]
     parents, moves = np.empty_like(beam), np.empty(MOVES * BEAM_WIDTH, MOVE)
@@ -100,7 +109,8 @@ def follow_mains(
         move_count = expand(parents[:count], reading, limit, tables[0], moves)
         count = _prune(moves[:move_count], parents, seconds, limit, beam, order, keys)
         state.count, shown = count, 0
-        age_episodes(state.episodes, beam[0], seconds)
+        episodes, time_s = state.episodes, (index[row] + 1) * interval_s
+        age_episodes(episodes, beam[0], seconds, (state.previous + 1) * interval_s, limit)
 
         for k in range(count):
             shown |= beam[k].hazards
@@ -112,10 +122,12 @@ def follow_mains(
                 best, evidence = _weigh_hazard(beam[:count], hazard)
                 if len(backpointers):
                     log_odds[row, hazard] = evidence
-                elif evidence > thresholds[hazard] and raise_if_new(
-                    state.episodes, beam[best], hazard, limit, index[row] * interval_s
-                ):
-                    return row
+                elif evidence > thresholds[hazard]:
+                    tally, is_certain = beam[best], evidence > thresholds[hazard] + _CERTAIN
+                    if note_hazard(episodes, tally, hazard, limit, time_s, interval_s, is_certain):
+                        break
+        if has_news(episodes):
+            return row
     return len(index)
 
 

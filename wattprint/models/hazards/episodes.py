@@ -1,4 +1,4 @@
-"""Grouping a hazard's readings into episodes, so that each gives one alert unless it worsens."""
+"""Grouping the readings that show a hazard into episodes, each of which is one alert."""
 
 from typing import Any
 
@@ -8,9 +8,9 @@ from wattprint.models.hazards.rules import (
     CYCLE_S,
     CYCLING,
     FAST_DISCHARGE,
-    HAZARD_COUNT,
     LOSS,
     OVER_DISCHARGE,
+    hazard_energy_wh,
     measure,
 )
 from wattprint.schemas.records import DAY_S
@@ -19,70 +19,108 @@ from wattprint.signal.compiled import kernel
 FAMILY = np.array([0, 1, 2, 2, 2, 3, 4, 5])
 """The family of each hazard. A family has one episode at a time. A charge that goes on too long
 passes three limits in turn, so those three hazards are one family."""
-_CALM_S = np.array([1800, 1800, 1800, 1800, CYCLE_S, 14 * DAY_S])
-"""For each family, how long the battery must do something else before the episode is over."""
-_CRITICAL_RATIO = 1.5
+FAMILY_COUNT = 6
+CRITICAL_RATIO = 1.5
 """A warning turns critical at this many times its limit."""
-_WORSE_RATIO = 1.2
-"""An episode's second alert must be this many times as far past its limit as the first."""
-NOTICE, WARNING, CRITICAL = 1, 2, 3
+_CALM_S = np.array([0, 0, 0, 0, CYCLE_S, 14 * DAY_S])
+"""For each family, how long the hazard must be absent before its episode is over, if that is longer
+than the ``calm_s`` of the battery's limits."""
 
-EPISODES = np.dtype(
+EPISODE = np.dtype(
     [
-        # For each family:
-        ("open", np.int8, len(_CALM_S)),  # Whether an episode is going on.
-        ("last_severity", np.int8, len(_CALM_S)),  # The severity of its last alert, or 0.
-        ("last_ratio", np.float32, len(_CALM_S)),  # That alert's observed value over its limit.
-        ("last_time_s", np.int64, len(_CALM_S)),  # That alert's Unix second.
-        ("calm_s", np.float32, len(_CALM_S)),  # How long the battery has done something else.
-        # The alert that was raised last, of any family:
+        ("open", np.bool_),  # Whether the episode is going on.
+        ("is_news", np.bool_),  # Whether it has just begun, turned critical or ended.
         ("hazard", np.int8),
-        ("severity", np.int8),
-        ("observed", np.float64),
+        ("learnt", np.bool_),  # Whether the limit comes from the battery's history.
+        ("calm_s", np.float32),  # How long the battery has done something else.
+        ("observed", np.float64),  # The worst value so far.
         ("limit", np.float64),
-        ("age_s", np.float64),  # How long the hazard had been building up.
+        ("peak_w", np.float64),
+        ("total_wh", np.float64),
+        # In Unix seconds:
+        ("since_s", np.int64),  # When the hazard began to build up.
+        ("time_s", np.int64),  # When it was established.
+        ("critical_s", np.int64),  # When it turned critical, or 0.
+        ("end_s", np.int64),  # When the battery was last active in it.
     ]
 )
+"""The latest episode of one family. A battery has ``FAMILY_COUNT`` of them."""
 
 
 @kernel
-def raise_if_new(episodes: Any, tally: Any, hazard: int, limits: Any, time_s: int) -> bool:
-    """Open or prolong the episode of a hazard that is beyond doubt, and decide on an alert.
+def note_hazard(
+    episodes: Any, tally: Any, hazard: int, limits: Any, time_s: int, lag_s: int, is_certain: bool
+) -> bool:
+    """Open or prolong the episode of a hazard that a tally shows.
 
     Args:
-        episodes: The ``EPISODES`` record. It gets the alert's numbers, if there is one.
+        episodes: The battery's ``EPISODE`` records. They are updated in place.
         tally: The tally that shows the hazard.
         hazard: The hazard's place in ``HAZARDS``.
         limits: The battery's ``LIMITS`` record.
-        time_s: The Unix second of the reading.
+        time_s: The Unix second at which the latest reading ends.
+        lag_s: How far the tally is behind that.
+        is_certain: Whether the evidence is strong enough for the episode to turn critical.
 
     Returns:
-        True if the episode is new, or has become both more severe and clearly worse.
+        True if this opened an episode.
     """
-    family = FAMILY[hazard]
-    observed, limit, age_s = measure(tally, hazard, limits)
-    ratio = observed / limit
-    severity = NOTICE if hazard >= CYCLING else CRITICAL if ratio >= _CRITICAL_RATIO else WARNING
-    # A charge that was lost from sight in mains, and is found again, is still the same one.
-    same_run = hazard < CYCLING and time_s - tally.run_s < episodes.last_time_s[family] - 1
-    earlier = episodes.last_severity[family] if episodes.open[family] or same_run else 0
-    episodes.open[family], episodes.calm_s[family] = True, 0
-    if earlier and (severity <= earlier or ratio < _WORSE_RATIO * episodes.last_ratio[family]):
+    episode = episodes[FAMILY[hazard]]
+    is_new = not episode.open
+    if is_new and episode.is_news:  # The alert of the episode that has just ended comes first.
         return False
-    episodes.last_severity[family], episodes.last_ratio[family] = severity, ratio
-    episodes.last_time_s[family] = time_s
-    episodes.hazard, episodes.severity, episodes.observed = hazard, severity, observed
-    episodes.limit, episodes.age_s = limit, age_s
-    return True
+    observed, limit, age_s = measure(tally, hazard, limits)
+    if is_new:
+        episode.open = episode.is_news = True
+        episode.since_s, episode.time_s = max(time_s - lag_s - round(age_s), 0), time_s
+        episode.critical_s, episode.end_s = 0, time_s - lag_s
+        episode.peak_w = episode.total_wh = 0
+    is_grave = is_certain and hazard < CYCLING and observed >= CRITICAL_RATIO * limit
+    turns_critical = is_grave and not episode.critical_s
+    if turns_critical:
+        episode.critical_s, episode.is_news = time_s, True
+    is_worse = observed < episode.observed if hazard == LOSS else observed > episode.observed
+    if is_new or turns_critical or (hazard == episode.hazard and is_worse):
+        episode.hazard, episode.observed, episode.limit = hazard, observed, limit
+        episode.learnt = limits.learnt[hazard]
+    episode.calm_s = 0
+    episode.peak_w = max(episode.peak_w, tally.peak_w, abs(tally.last_w))
+    episode.total_wh = max(episode.total_wh, hazard_energy_wh(tally, hazard))
+    return is_new
 
 
 @kernel
-def age_episodes(episodes: Any, tally: Any, seconds: float) -> None:
-    """Let time pass, and close each episode whose battery has long done something else."""
-    for hazard in range(HAZARD_COUNT):
-        family = FAMILY[hazard]
-        if episodes.open[family] and (hazard == 0 or family != FAMILY[hazard - 1]):
-            direction = -1 if hazard in (FAST_DISCHARGE, OVER_DISCHARGE) else 1
-            going_on = hazard not in (CYCLING, LOSS) and tally.direction == direction
-            episodes.calm_s[family] = 0 if going_on else episodes.calm_s[family] + seconds
-            episodes.open[family] = episodes.calm_s[family] < _CALM_S[family]
+def age_episodes(episodes: Any, tally: Any, seconds: float, time_s: int, limits: Any) -> None:
+    """Add the tally's latest stretch, which ends at ``time_s``, to each open episode.
+
+    An episode is closed once its battery has long done something else.
+    """
+    for family in range(FAMILY_COUNT):
+        episode = episodes[family]
+        if not episode.open:
+            continue
+        direction = -1 if episode.hazard in (FAST_DISCHARGE, OVER_DISCHARGE) else 1
+        watts, is_about_runs = tally.last_w * direction, episode.hazard < CYCLING
+        if watts > limits.idle_w and (is_about_runs or not episode.calm_s):
+            episode.end_s, episode.peak_w = time_s, max(episode.peak_w, watts)
+            episode.total_wh += is_about_runs * watts * seconds / 3600
+        goes_on = is_about_runs and tally.direction == direction
+        episode.calm_s = 0 if goes_on else episode.calm_s + seconds
+        if episode.calm_s >= max(_CALM_S[family], limits.calm_s):
+            close_episode(episode)
+
+
+@kernel
+def close_episode(episode: Any) -> None:
+    """End an episode, if it is open."""
+    episode.is_news |= episode.open
+    episode.open = False
+
+
+@kernel
+def has_news(episodes: Any) -> bool:
+    """Whether an episode has just begun, turned critical or ended."""
+    found = False
+    for family in range(FAMILY_COUNT):
+        found |= episodes[family].is_news
+    return found

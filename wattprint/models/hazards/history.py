@@ -34,7 +34,7 @@ _LONGEST_HOURS, _CHARGE_EFFICIENCY, _ROUND_TRIP, _CYCLES = 24, 0.8, 0.75, 4
 """The defaults for limits that neither the ratings nor the history give."""
 _IDLE_SHARE, _LEAST_IDLE_W, _LEAST_ESTIMATED_IDLE_W = 0.03, 5, 60
 """A battery rests below this share of its power, and below these watts if measured or estimated."""
-_TOLERANCE, _WIDE_TOLERANCE = 1.1, 1.25
+TOLERANCE, _WIDE_TOLERANCE = 1.1, 1.25
 """How far a limit may be passed. Power gets the wide one if it is estimated or its limit learnt."""
 _UNPROVEN_POWER = 1.6
 """The limit, as a multiple of the highest power so far, until enough runs have stayed there."""
@@ -94,6 +94,15 @@ def remember(history: Any, tally: Any) -> None:
 
 
 @kernel
+def learnt_margin(charges: float) -> float:
+    """Return a learnt capacity as a multiple of the largest of this many charges.
+
+    A few charges may all have been top-ups, so the margin starts wide and narrows.
+    """
+    return 1.05 + 3 / charges
+
+
+@kernel
 def set_limits(limits: Any, history: Any, ratings: Any, estimated: bool) -> None:
     """Work out a battery's limits from its ratings, and from its history where they are left out.
 
@@ -113,7 +122,9 @@ def set_limits(limits: Any, history: Any, ratings: Any, estimated: bool) -> None
     _set_wear_limits(limits, history, ratings, is_known)
     for hazard in range(HAZARD_COUNT):
         limits.trigger[hazard] = limits.limit[hazard]
-    limits.trigger[OVER_DISCHARGE] *= _TOLERANCE if ratings.capacity_wh > 0 else 1
+    limits.trigger[OVER_DISCHARGE] *= TOLERANCE
+    for hazard in (NO_TAPER, OVERCHARGE):
+        limits.trigger[hazard] *= TOLERANCE if limits.learnt[hazard] else 1
     _set_power_limits(limits, history, ratings, is_known, estimated)
     if ratings.max_discharge_w == 0:
         limits.limit[OVER_DISCHARGE] = limits.trigger[OVER_DISCHARGE] = np.inf
@@ -136,6 +147,7 @@ def _set_sizes(limits: Any, history: Any, ratings: Any, estimated: bool) -> None
     limits.certain_w = max(0.3 * limits.charge_w * estimated, limits.idle_w)
     limits.sustain_s, limits.dip_s = (600, 0) if estimated else (300, 120)
     limits.cut_out_s = rules.BREAK_S if estimated else 1200
+    limits.calm_s = 7200 if estimated else 1800  # A charge may be lost from sight in mains.
 
 
 @kernel
@@ -148,11 +160,11 @@ def _set_charge_limits(limits: Any, history: Any, ratings: Any, is_known: bool) 
         limits.limit[OVERCHARGE] = rated_wh / (efficiency if efficiency > 0 else _CHARGE_EFFICIENCY)
         limits.limit[OVER_DISCHARGE] = rated_wh
     elif is_known:
-        limits.capacity_wh = history.swing_wh * (1.15 + 1.5 / history.deep_charges)
+        limits.capacity_wh = history.swing_wh * learnt_margin(history.deep_charges)
         limits.limit[OVERCHARGE] = limits.limit[OVER_DISCHARGE] = limits.capacity_wh
     if is_known and history.tapers >= _USUALLY_TAPERS * history.deep_charges:
-        margin = _TOLERANCE if rated_wh > 0 else limits.capacity_wh / history.swing_wh
-        limits.limit[NO_TAPER] = max(_TOLERANCE * rated_wh, margin * history.untapered_wh)
+        margin = TOLERANCE if rated_wh > 0 else limits.capacity_wh / history.swing_wh
+        limits.limit[NO_TAPER] = max(TOLERANCE * rated_wh, margin * history.untapered_wh)
     if ratings.max_charge_hours > 0:
         limits.limit[ENDLESS], limits.learnt[ENDLESS] = ratings.max_charge_hours, False
     elif limits.capacity_wh == np.inf and ratings.max_charge_w > 0:
@@ -187,5 +199,5 @@ def _set_power_limits(
             # Storage that follows the sun or the load may never have shown what it can do.
             is_proven = history.ceilings[side] >= LEARNING_RUNS
             limits.limit[hazard] = history.top_w[side] if is_proven else _UNPROVEN_POWER * top_w
-        tolerance = _WIDE_TOLERANCE if estimated or rated_w < 0 else _TOLERANCE
+        tolerance = _WIDE_TOLERANCE if estimated or rated_w < 0 else TOLERANCE
         limits.trigger[hazard] = limits.limit[hazard] * tolerance

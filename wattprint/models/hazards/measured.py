@@ -5,7 +5,15 @@ from typing import Any
 import numpy as np
 
 from wattprint.models.hazards import rules
-from wattprint.models.hazards.episodes import EPISODES, FAMILY, age_episodes, raise_if_new
+from wattprint.models.hazards.episodes import (
+    EPISODE,
+    FAMILY,
+    FAMILY_COUNT,
+    age_episodes,
+    close_episode,
+    has_news,
+    note_hazard,
+)
 from wattprint.models.hazards.history import (
     HISTORY,
     LEARNING_S,
@@ -33,9 +41,10 @@ MEASURED = np.dtype(
         ("doubts", np.int64),  # How many charges passed a learnt capacity and still tapered.
         ("has_limits", np.bool_),
         ("has_charged", np.bool_),
+        ("has_alerted", np.bool_),
         ("tally", TALLY_FIELDS),
         ("history", HISTORY),
-        ("episodes", EPISODES),
+        ("episodes", EPISODE, FAMILY_COUNT),
     ]
 )
 
@@ -50,10 +59,10 @@ def follow_measured(
     limits_out: np.ndarray,
     alerting: bool,
 ) -> int:
-    """Apply the rules to a battery's readings, up to the first that raises an alert.
+    """Apply the rules to a battery's readings, up to the first at which an episode has news.
 
     Args:
-        states: (1,) ``MEASURED``. It is updated in place, and holds the alert's numbers.
+        states: (1,) ``MEASURED``. It is updated in place.
         index: (n,) rising interval numbers.
         watts: (n,) the battery's power, positive while it charges.
         interval_s: The length of an interval.
@@ -62,13 +71,14 @@ def follow_measured(
         alerting: If False, no alert is raised and every run is learnt as healthy.
 
     Returns:
-        The row that raised an alert, or ``n`` if none did.
+        The row at which an episode began, turned critical or ended, or else ``n``.
     """
     state, limits = states[0], limits_out[0]
     tally, episodes = state.tally, state.episodes
     _set_limits(limits, state, ratings)
     for row in range(len(index)):
         spacing_s = float((index[row] - state.last) * interval_s)
+        time_s = (index[row] + 1) * interval_s
         # A slow meter's reading, or that of a logger which writes only changes, holds for a while.
         bridge_s = min(max(1.5 * state.spacing_s, _BRIDGE_S), _LONGEST_BRIDGE_S)
         if not 0 < spacing_s <= max(bridge_s, interval_s):
@@ -77,17 +87,18 @@ def follow_measured(
             # But it takes two readings to show that power stayed too high.
             high = max(watts[row], limits.trigger[rules.FAST_CHARGE])
             low = min(watts[row], -limits.trigger[rules.FAST_DISCHARGE])
-            _advance(
-                state, min(max(tally.last_w, low), high), spacing_s - interval_s, ratings, limits
-            )
+            held_w = min(max(tally.last_w, low), high)
+            _advance(state, held_w, spacing_s - interval_s, time_s - interval_s, ratings, limits)
         state.last, state.spacing_s = index[row], spacing_s if spacing_s <= _LONGEST_BRIDGE_S else 0
-        _advance(state, watts[row], float(interval_s), ratings, limits)
+        _advance(state, watts[row], float(interval_s), time_s, ratings, limits)
         bits = rules.exceeded(tally, limits) * alerting
-        time_s = index[row] * interval_s
         for hazard in range(rules.HAZARD_COUNT):
-            if bits >> hazard & 1 and raise_if_new(episodes, tally, hazard, limits, time_s):
-                _note_status(state, limits)
-                return row
+            if bits >> hazard & 1 and note_hazard(episodes, tally, hazard, limits, time_s, 0, True):
+                break  # An alert is known by its time, so any other waits for the next reading.
+        if has_news(episodes):
+            state.has_alerted = True
+            _note_status(state, limits)
+            return row
     _note_status(state, limits)
     return len(index)
 
@@ -96,25 +107,29 @@ def follow_measured(
 def _note_status(state: Any, limits: Any) -> None:
     """Record whether the battery has limits yet, and whether it has been seen to charge."""
     charging = state.tally.direction > 0 and state.tally.peak_w > 0
-    state.has_charged = charging or state.history.top_w[0] > 0 or state.episodes.last_severity.any()
+    state.has_charged = charging or state.history.top_w[0] > 0 or state.has_alerted
     state.has_limits = rules.has_limits(limits)
 
 
 @kernel
-def _advance(state: Any, watts: float, seconds: float, ratings: np.ndarray, limits: Any) -> None:
-    """Add a stretch at one power to the tally, and learn from any run that it ends."""
+def _advance(
+    state: Any, watts: float, seconds: float, time_s: int, ratings: np.ndarray, limits: Any
+) -> None:
+    """Add a stretch at one power that ends at ``time_s``, and learn from any run that it ends."""
     tally, history = state.tally, state.history
     limits_changed = history.seconds < LEARNING_S
     if limits.charge_only:
         limits_changed |= _note_standby(state, watts, seconds, limits)
     history.seconds += seconds
     # A run that had an alert is not learnt as normal.
-    normal = not state.episodes.open[:-1].any()
+    normal = True
+    for family in range(FAMILY[rules.LOSS]):
+        normal &= not state.episodes[family].open
     if normal and tally.cycles > history.cycles and tally.cycle_s + seconds > rules.CYCLE_S:
         history.cycles, limits_changed = tally.cycles, True
     if rules.ends_run(tally, watts, seconds, limits):
         # But if such runs keep tapering, the history had shown only partial charges.
-        fast = state.episodes.open[FAMILY[rules.FAST_CHARGE]]
+        fast = state.episodes[FAMILY[rules.FAST_CHARGE]].open
         doubtful = not normal and not fast and tally.tapered and limits.learnt[rules.OVERCHARGE]
         state.doubts += doubtful
         if normal or (doubtful and state.doubts >= _DOUBTS):
@@ -124,7 +139,7 @@ def _advance(state: Any, watts: float, seconds: float, ratings: np.ndarray, limi
     if limits_changed:
         _set_limits(limits, state, ratings)
     rules.advance(tally, watts, seconds, limits)
-    age_episodes(state.episodes, tally, seconds)
+    age_episodes(state.episodes, tally, seconds, time_s, limits)
 
 
 @kernel
@@ -144,7 +159,7 @@ def _note_standby(state: Any, watts: float, seconds: float, limits: Any) -> bool
         if not rested:
             return False
         rules.end_run(state.tally, limits)
-        state.episodes.open[FAMILY[rules.OVERCHARGE]] = False
+        close_episode(state.episodes[FAMILY[rules.OVERCHARGE]])
     state.standby_w = state.rest_w
     return True
 

@@ -44,29 +44,35 @@ class Search(msgspec.Struct, array_like=True, gc=False):
         searched: The number of the interval at which they were last searched.
         charges: The points for the charges that were seen.
         discharges: The points for the discharges that were seen.
-        held: The latest alerts, compressed. They are raised if the battery is recognised soon.
+        held: The latest alerts by their times, compressed. They are raised if the battery is
+            recognised soon.
     """
 
     recent: RecentReadings = msgspec.field(default_factory=RecentReadings)
     searched: int = 0
     charges: float = 0.0
     discharges: float = 0.0
-    held: list[bytes] = []
+    held: dict[int, bytes] = {}
 
     def hold(self, alert: Alert) -> None:
-        """Keep an alert, with thinned evidence, in place of the oldest if there is no room."""
+        """Keep an alert, with thinned evidence, in place of its earlier version or the oldest."""
         full, middle = alert.evidence, -1 - _THINNING // 2
         battery, mains = (
             watts[middle::-_THINNING][::-1] for watts in (full.battery, full.mains or [])
         )
         step_s = full.step_s * _THINNING
-        thin = Evidence(alert.time_ns // SECOND_NS - len(battery) * step_s, step_s, battery, mains)
+        stop_s = full.start + len(full.battery) * full.step_s
+        thin = Evidence(stop_s - len(battery) * step_s, step_s, battery, mains)
         packed = msgspec.msgpack.encode(msgspec.structs.replace(alert, evidence=thin))
-        self.held = [*self.held, zlib.compress(packed)][-_HELD_ALERTS:]
+        self.held[alert.time_ns] = zlib.compress(packed)
+        if len(self.held) > _HELD_ALERTS:
+            del self.held[min(self.held)]
 
     def release(self, time_s: int) -> list[Alert]:
         """Return the held alerts that are recent enough to raise at this Unix second."""
-        alerts = (msgspec.msgpack.decode(zlib.decompress(held), type=Alert) for held in self.held)
+        alerts = (
+            msgspec.msgpack.decode(zlib.decompress(held), type=Alert) for held in self.held.values()
+        )
         return [alert for alert in alerts if alert.time_ns >= (time_s - _HELD_S) * SECOND_NS]
 
 

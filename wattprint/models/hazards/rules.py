@@ -11,7 +11,7 @@ import numpy as np
 from wattprint.schemas.alerts import TITLES
 from wattprint.signal.compiled import kernel
 
-HAZARDS = tuple(hazard for hazard in TITLES if hazard != "silent")
+HAZARDS = tuple(hazard for hazard in TITLES if hazard not in ("forbidden_charge", "silent"))
 """The hazards that show in a battery's power."""
 HAZARD_COUNT = len(HAZARDS)
 FAST_CHARGE, FAST_DISCHARGE, NO_TAPER, OVERCHARGE, ENDLESS, OVER_DISCHARGE, CYCLING, LOSS = range(
@@ -74,6 +74,7 @@ TALLY_FIELDS = [
         "cycles",  # The number of cycles in quick succession.
         "cycle_s",  # The time since the latest of them began.
         "cycles_s",  # The time since the first of them began.
+        "cycles_wh",  # The energy taken in since then.
         # Efficiency, since its losses were last within the limit:
         "in_wh",
         "out_wh",
@@ -96,6 +97,7 @@ LIMITS = np.dtype(
         ("sustain_s", np.float64),  # How long the power must stay past its limit.
         ("dip_s", np.float64),  # How long it may drop below the limit meanwhile.
         ("cut_out_s", np.float64),  # How long a pack's unfinished charge may pause.
+        ("calm_s", np.float64),  # How long it must do something else for an episode to end.
     ]
 )
 
@@ -214,6 +216,7 @@ def _count_cycles(tally: Any, watts: float, seconds: float, limits: Any) -> None
     is_active = abs(watts) > limits.idle_w
     tally.cycle_s += seconds
     tally.cycles_s += seconds
+    tally.cycles_wh += max(watts, 0) * is_active * seconds / 3600
     if tally.cycle_s > CYCLE_S:
         tally.cycles = 0
     is_strong = is_active and watts > _STRONG_POWER * limits.charge_w
@@ -224,7 +227,7 @@ def _count_cycles(tally: Any, watts: float, seconds: float, limits: Any) -> None
         tally.armed = 1
     elif tally.armed and tally.strong_s >= _PULSE_S and not is_pulse:
         if not tally.cycles:
-            tally.cycles_s = tally.strong_s
+            tally.cycles_s, tally.cycles_wh = tally.strong_s, tally.strong_s * watts / 3600
         tally.armed, tally.cycle_s = 0, 0
         tally.cycles += 1
 
@@ -279,6 +282,18 @@ def measure(tally: Any, hazard: int, limits: Any) -> tuple[float, float, float]:
     # All that it could still hold counts as given back.
     held_wh = max(limits.capacity_wh - tally.drawn_wh, 0)
     return 100 * min((tally.out_wh + held_wh + 1e-3) / (tally.in_wh + 1e-3), 1), limit, tally.loss_s
+
+
+@kernel
+def hazard_energy_wh(tally: Any, hazard: int) -> float:
+    """Return the energy that went in or out while a hazard built up."""
+    if hazard in (FAST_CHARGE, FAST_DISCHARGE):
+        return tally.streak_wh
+    if hazard == OVERCHARGE:
+        return tally.stored_wh
+    if hazard == OVER_DISCHARGE:
+        return tally.drawn_wh
+    return tally.cycles_wh if hazard == CYCLING else tally.in_wh if hazard == LOSS else tally.run_wh
 
 
 @kernel

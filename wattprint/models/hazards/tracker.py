@@ -15,15 +15,12 @@ from wattprint.models.hazards.measured import MEASURED, follow_measured
 from wattprint.models.hazards.moves import HYPOTHESIS
 from wattprint.models.hazards.tables import SHAPES, TABLES, Tables, learn_tables
 from wattprint.schemas.site import Ratings
-from wattprint.signal.runs import consecutive_runs
 
 _WEAKEST_W = 150
 """A battery that charges at less than this gets no tracker."""
-_TRIAL_ROWS = 100_000
-"""A new tracker is tried out on up to this many of its latest training readings."""
 _LEAST_FOLLOWED = 0.3
-"""It must find this share of the battery's energy there, and this share of what it finds must be
-the battery's."""
+"""In its training readings, a new tracker must find this share of the battery's energy, and this
+share of what it finds must be the battery's."""
 
 _THRESHOLDS = np.array([0.5, 3, 2.5, 3, 0.5, 3, -2, 4])
 """For each hazard, the least log odds that an alert needs."""
@@ -31,9 +28,9 @@ _THRESHOLDS_PER_HALVING = np.array([2.5, 0, 1.5, 1.5, 1, 0, 2, 0])
 """What is added for each halving of the battery's power below that of common household loads."""
 _COMMON_LOAD_W = 1100
 _MARGIN = 2
-"""A threshold also lies this far above the log odds that healthy training data reached twice."""
-_PEAKS_APART = 120
-"""Peaks of the log odds count separately if they are more than this many readings apart."""
+"""A threshold also lies this far above the highest log odds in the healthy training data."""
+_MOST_THRESHOLD = 30
+"""A home that needs higher log odds than this for a charge that goes on too long is too noisy."""
 
 _NO_BACKPOINTERS = np.empty((0, BEAM_WIDTH, 2), np.float32)
 _NO_LOG_ODDS = np.empty((0, rules.HAZARD_COUNT), np.float32)
@@ -104,12 +101,11 @@ class BatteryTracker:
         thresholds = _THRESHOLDS + _THRESHOLDS_PER_HALVING * halvings
         tracker = cls(tables, thresholds, history, rated, interval_s)
 
-        mains, battery, index = (column[-_TRIAL_ROWS:] for column in (mains, battery, index))
         watts, log_odds = tracker.trace(mains, index, tracker.limits(Ratings()))
         followed = np.nansum(np.clip(watts * np.sign(battery), 0, np.abs(battery)))
         if followed < _LEAST_FOLLOWED * max(np.abs(battery).sum(), np.nansum(np.abs(watts))):
             return None
-        thresholds = np.maximum(thresholds, _second_peaks(log_odds) + _MARGIN)
+        thresholds = np.maximum(thresholds, log_odds.max(axis=0) + _MARGIN)
         return replace(tracker, thresholds=thresholds)
 
     @classmethod
@@ -139,6 +135,11 @@ class BatteryTracker:
     @cached_property
     def _table_record(self) -> np.ndarray:
         return np.array([tuple(self.tables)], TABLES)
+
+    @property
+    def is_too_noisy(self) -> bool:
+        """Whether the home's own loads looked so much like faults that it cannot be watched."""
+        return bool(self.thresholds[rules.OVERCHARGE] > _MOST_THRESHOLD)
 
     def has_limits(self, ratings: Ratings) -> bool:
         """Whether these ratings or the training data give any limit of power, energy or time."""
@@ -189,16 +190,3 @@ class BatteryTracker:
         state, beam = np.zeros(1, ESTIMATED), np.zeros(BEAM_WIDTH, HYPOTHESIS)
         self.follow(state, beam, index, mains, limits, backpointers, log_odds)
         return best_path(backpointers), log_odds
-
-
-def _second_peaks(log_odds: np.ndarray) -> np.ndarray:
-    """Return each hazard's second highest peak of log odds, or -inf if it has fewer than two.
-
-    The highest may be chance, but what the home's own loads reached twice they will reach again.
-    """
-    peaks = np.full(log_odds.shape[1], -np.inf)
-    for hazard, series in enumerate(log_odds.T):
-        rows = np.flatnonzero(series > _THRESHOLDS[hazard] - _MARGIN)
-        if len(starts := consecutive_runs(rows, _PEAKS_APART)[:, 0]) > 1:
-            peaks[hazard] = np.sort(np.maximum.reduceat(series[rows], starts))[-2]
-    return peaks

@@ -2,10 +2,11 @@
 
 import msgspec
 
+from wattprint.models.hazards.alerts import OpenEpisodes
 from wattprint.models.hazards.recent import RecentReadings
 from wattprint.models.hazards.recognition import Search
 
-LAYOUT_VERSION = 2
+LAYOUT_VERSION = 3
 """Raise this whenever a stored ``Watch`` would no longer lead to the same alerts."""
 
 
@@ -26,6 +27,7 @@ class Watch(msgspec.Struct, array_like=True, gc=False):
         recent_mains: The latest readings of mains.
         search: The search for the model's battery in mains. It is None once the battery is known
             to be there, from the site file or from the readings.
+        open_measured, open_estimated: The episodes that are going on, of each of the two records.
     """
 
     until_s: int | None = None
@@ -37,3 +39,5 @@ class Watch(msgspec.Struct, array_like=True, gc=False):
     hypotheses: bytearray = msgspec.field(default_factory=bytearray)
     recent_mains: RecentReadings = msgspec.field(default_factory=RecentReadings)
     search: Search | None = msgspec.field(default_factory=Search)
+    open_measured: OpenEpisodes = msgspec.field(default_factory=OpenEpisodes)
+    open_estimated: OpenEpisodes = msgspec.field(default_factory=OpenEpisodes)

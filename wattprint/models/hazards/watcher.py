@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wattprint.models.hazards import rules
-from wattprint.models.hazards.alerts import SILENCE_S, make_alert, make_evidence, silence_notice
+from wattprint.models.hazards.alerts import SILENCE_S, make_evidence, silence_notice
 from wattprint.models.hazards.beam_search import BEAM_WIDTH, ESTIMATED
 from wattprint.models.hazards.history import ratings_array
 from wattprint.models.hazards.measured import MEASURED, follow_measured
@@ -17,7 +17,14 @@ from wattprint.models.hazards.moves import HYPOTHESIS
 from wattprint.models.hazards.recognition import Recogniser, Search
 from wattprint.models.hazards.tracker import BatteryTracker
 from wattprint.models.hazards.watch import LAYOUT_VERSION, Watch
-from wattprint.schemas.alerts import NO_CHARGE_SEEN, NO_LIMITS, Alert, BatteryStatus
+from wattprint.schemas.alerts import (
+    NO_CHARGE_SEEN,
+    NO_LIMITS,
+    TOO_NOISY,
+    Alert,
+    BatteryStatus,
+    latest_versions,
+)
 from wattprint.schemas.records import BATTERY_INTERVAL_S, DAY_S, SECOND_NS
 from wattprint.schemas.site import Site
 from wattprint.signal.runs import consecutive_runs
@@ -71,9 +78,10 @@ class Watcher:
         mains: Readings,
         battery_interval_s: int = BATTERY_INTERVAL_S,
     ) -> list[Alert]:
-        """Follow a meter through its next stretch of time, and return the alerts that this raises.
+        """Follow a meter through its next stretch of time, and return the alerts of that time.
 
-        The alerts and the final ``watch`` are the same however a history is cut into calls. Both
+        An episode that goes on over several calls is returned by each, as it then stands. The last
+        version of each alert and the final ``watch`` are the same however a history is cut. Both
         series must cover the same stretch, after all that ``watch`` has seen. Either may be empty.
 
         Args:
@@ -96,7 +104,15 @@ class Watcher:
             alerts += self._follow_measured(meter, watch, index, watts, battery_interval_s)
         if len(mains_index):
             alerts += self._follow_mains(meter, watch, mains_index, mains_watts)
-        return alerts
+        return latest_versions(alerts + self.open_alerts(meter, watch))
+
+    def open_alerts(self, meter: str, watch: Watch) -> list[Alert]:
+        """Return the alerts whose episodes are still going on."""
+        if watch.open_measured.curves:
+            return watch.open_measured.alerts(meter, _episodes(watch.measured, MEASURED))
+        if watch.open_estimated.curves and not watch.search:
+            return watch.open_estimated.alerts(meter, _episodes(watch.estimated, ESTIMATED))
+        return []
 
     def follow_battery(
         self,
@@ -133,6 +149,13 @@ class Watcher:
         else:
             return None
         reason = NO_CHARGE_SEEN if not found else "" if has_limits else NO_LIMITS
+        if (
+            not reason
+            and not watch.last_was_measured
+            and self.tracker
+            and self.tracker.is_too_noisy
+        ):
+            reason = TOO_NOISY
         until_ns = (watch.until_s or 0) * SECOND_NS
         return BatteryStatus(meter, watch.last_was_measured, until_ns, reason)
 
@@ -176,6 +199,13 @@ class Watcher:
         self, meter: str, watch: Watch, index: np.ndarray, watts: np.ndarray, interval_s: int
     ) -> Iterator[Alert]:
         """Follow measured readings that have no long gap between them."""
+        if watch.open_estimated.curves:
+            ended = [*watch.open_estimated.close(meter, _episodes(watch.estimated, ESTIMATED))]
+            if watch.search:
+                for alert in ended:
+                    watch.search.hold(alert)
+            else:
+                yield from ended
         watch.measured = watch.measured or bytearray(MEASURED.itemsize)
         state, limits = np.frombuffer(watch.measured, MEASURED), np.zeros(1, rules.LIMITS)
         ratings, recent = self._settings(meter).ratings, watch.recent_battery
@@ -184,7 +214,7 @@ class Watcher:
             recent.add(index[: row + 1], watts[: row + 1])
             if row < len(index):
                 evidence = make_evidence(recent.last, interval_s, recent.watts)
-                yield make_alert(meter, state[0]["episodes"], limits[0], evidence)
+                yield from watch.open_measured.take_news(meter, state[0]["episodes"], evidence)
             index, watts = index[row + 1 :], watts[row + 1 :]
         watch.until_s, watch.last_was_measured = (recent.last + 1) * interval_s, True
         watch.mains_from_s = recent.last * interval_s + max(_TAKEOVER_S, interval_s)
@@ -197,6 +227,8 @@ class Watcher:
         interval_s = self.tracker.interval_s
         first = self._rows_before(index, watch.mains_from_s) if watch.mains_from_s else 0
         for rows, watts in _split_at_gaps(index[first:], mains[first:], SILENCE_S // interval_s):
+            if watch.open_measured.curves:
+                yield from watch.open_measured.close(meter, _episodes(watch.measured, MEASURED))
             found = 0
             if search := watch.search:
                 found = self._find_battery(meter, watch, search, rows, watts)
@@ -236,7 +268,7 @@ class Watcher:
     ) -> Iterator[Alert]:
         """Run the beam search over readings of mains, and yield the alerts that it raises."""
         assert self.tracker
-        if not len(index):
+        if not len(index) or self.tracker.is_too_noisy:
             return
         if not watch.estimated:
             watch.estimated = bytearray(ESTIMATED.itemsize)
@@ -252,8 +284,13 @@ class Watcher:
                 known, battery = np.flatnonzero(np.isfinite(watts)), np.full(len(watts), np.nan)
                 battery[known] = self.tracker.trace(watts[known], known, limits)[0]
                 evidence = make_evidence(recent.last, self.tracker.interval_s, battery, watts)
-                yield make_alert(meter, state[0]["episodes"], limits[0], evidence)
+                yield from watch.open_estimated.take_news(meter, state[0]["episodes"], evidence)
             index, mains = index[row + 1 :], mains[row + 1 :]
+
+
+def _episodes(state: bytearray, kind: np.dtype) -> np.ndarray:
+    """Return the ``EPISODE`` records in a stored ``MEASURED`` or ``ESTIMATED`` record."""
+    return np.frombuffer(state, kind)[0]["episodes"]
 
 
 def _split_at_gaps(index: np.ndarray, watts: np.ndarray, longest_step: int) -> list[Readings]:
