@@ -19,12 +19,22 @@ class Reading(NamedTuple):
     time: float
     mains: float | None
     battery: float | None = None
+    solar: float | None = None
 
 
 def of_series(meter, series, rows=slice(None), with_battery=False):
     times, mains = (series.time_ns // 10**9)[rows].tolist(), series.mains.round(1)[rows].tolist()
     battery = series.appliances.get("battery", series.mains).round(1)[rows].tolist()
     return [Reading(meter, *r[: 2 + with_battery]) for r in zip(times, mains, battery, strict=True)]
+
+
+def with_solar(readings, every):
+    """Add solar panels, whose inverter reports only by day, and with only some readings."""
+    watts = [round(max(-2000 * np.cos(r.time / 86400 * 2 * np.pi), 0), 1) for r in readings]
+    return [
+        r._replace(mains=round(r.mains - w, 1), solar=w if w and not k % every else None)
+        for k, (r, w) in enumerate(zip(readings, watts, strict=True))
+    ]
 
 
 def on_change(readings, step_w):
@@ -41,15 +51,15 @@ def fleet(home, rng):
     strays = [Reading("gaps", float(time), 77.0) for time in (60, 120, 2e9)]
     plug = of_series("plug", stuck, with_battery=True)
     return [
-        *of_series("stuck", stuck),
+        *with_solar(of_series("stuck", stuck), 1),
         *(
             r if k % 5 == 0 and not 1500 < k < 1700 else r._replace(battery=None)
             for k, r in enumerate(plug)
         ),
         *of_series("gaps", fine, steps[steps < len(fine.index)]),
         *strays,
-        *of_series("slow", fine, slice(None, None, 45)),
-        *on_change(of_series("uneven", fine), 30),
+        *with_solar(of_series("slow", fine, slice(None, None, 45)), 1),
+        *with_solar(on_change(of_series("uneven", fine), 30), 3),
     ]
 
 

@@ -11,7 +11,7 @@ from wattprint.models import model_id
 from wattprint.models.hazards import Watcher
 from wattprint.schemas import Reject
 from wattprint.schemas.messages import Message, MessageBatch, ReadingBatch
-from wattprint.schemas.records import FleetSeries
+from wattprint.schemas.records import EarlySeries, FleetSeries
 from wattprint.schemas.site import Site
 from wattprint.streaming.hazards import HazardStep
 from wattprint.streaming.power import PowerStep
@@ -53,7 +53,7 @@ class LivePower:
         self.power, self.hazards = self._new_steps()
         self.held, self.wall_s, self.offset = HeldRows(), time.time(), 0
         self.given, self.alerts, self.rejects, self.notes = [], [], [], []
-        self.repairs = 0
+        self.repairs, self.early = 0, []
 
     def _new_steps(self):
         sampling = Sampling.of(self.model)
@@ -114,6 +114,9 @@ class LivePower:
             elif type(item) is FleetSeries:
                 item = disaggregate(item, self.model, self.model_id)
                 self.given += item.time_ns.tolist()
+            elif type(item) is EarlySeries:
+                self.early.append(disaggregate(item, self.model, self.model_id))
+                continue
             elif isinstance(item, Reject):
                 self.rejects.append(item)
             self.held.add(item)

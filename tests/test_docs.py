@@ -122,9 +122,8 @@ def test_the_reading_options_example_runs(tmp_path, monkeypatch):
 
 def test_the_example_messages_are_read():
     lines = blocks("messages", "json")[0].splitlines()
-    assert [
-        tuple(len(pairs) // 3 for pairs in decode_readings(line.encode())[:2]) for line in lines
-    ] == [
+    decoded = [decode_readings(line.encode()) for line in lines]
+    assert [(len(mains) // 3, len(others)) for mains, others, _ in decoded] == [
         (1, 0),
         (2, 0),
         (1, 1),

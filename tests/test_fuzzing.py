@@ -30,7 +30,7 @@ from wattprint.data.survey import survey_power
 from wattprint.evaluation import fit_disaggregator
 from wattprint.models import METHODS, load_model, save_model
 from wattprint.models.saving.folder import checksum
-from wattprint.schemas import InputError, ModelError, messages
+from wattprint.schemas import InputError, ModelError, frames, messages, result_messages
 from wattprint.schemas.records import LAST_S, MAX_VALUE
 from wattprint.schemas.storage import LOCAL
 
@@ -171,16 +171,16 @@ def test_message_decoders():
     outcomes = Counter()
     readings = b'{"version":1,"time":["2024-03-01T12:00:00Z",1709294460],"mains":[1.5,2]}'
     for data in damaged(readings, 3000):
-        messages.decode_id(data)
+        result_messages.decode_id(data)
         with contextlib.suppress(InputError):
             messages.decode_meter(data)
-            mains, battery, _ = messages.decode_readings(data)
-            for seconds, watts, _ in itertools.batched([*mains, *battery], 3, strict=True):
+            mains, _, _ = messages.decode_readings(data)
+            for seconds, watts, _ in itertools.batched(mains, 3, strict=True):
                 assert (0 <= seconds < LAST_S, abs(watts) <= MAX_VALUE) == (True, True)
             outcomes["readings"] += 1
-    for data in damaged(messages.encode_frame(heaters([(0, 500)], 0.001)), 3000):
+    for data in damaged(frames.encode_frame(heaters([(0, 500)], 0.001)), 3000):
         with contextlib.suppress(InputError):
-            frame = messages.decode_frame("m", data)
+            frame = frames.decode_frame("m", data)
             assert np.isfinite([frame.voltage, frame.current]).all()
             outcomes["frames"] += 1
     assert min(outcomes["readings"], outcomes["frames"]) > 0

@@ -1,4 +1,3 @@
-
 import pytest
 
 from wattprint.schemas import InputError

@@ -12,7 +12,7 @@ from wattprint.schemas.messages import decode_readings
 
 
 def test_times_may_be_spelled_out():
-    assert decode_readings(reading("2011-04-18T15:23:00+02:00", 5)) == ([START, 5, 0], [], "")
+    assert decode_readings(reading("2011-04-18T15:23:00+02:00", 5)) == ([START, 5, 0], {}, "")
     assert decode_readings(reading([9, "1970-01-01T00:00:01.5Z"], [1, 2]))[0] == [
         9,
         1,

@@ -41,7 +41,8 @@ def load_power(
         on_note: Takes a sentence for each doubt about a file's readings, such as about their unit.
 
     Returns:
-        A series for each meter. A house's channels with one label are added up.
+        A series for each meter. A house's channels with one label are added up. Where solar power
+        is measured, it is added to ``mains``, which is then the home's own load.
     """
     raw: dict[str, dict[str, dict[str, _Raw]]] = defaultdict(lambda: defaultdict(dict))
     spellings: dict[str, str] = {}
@@ -55,7 +56,7 @@ def load_power(
             for rows in group_rows(block.codes):
                 meter, time_ns = block.meters[block.codes[rows[0]]], block.time_ns[rows]
                 for name, watts in block.watts.items():
-                    if name in (SOLAR, IMPORT, EXPORT):
+                    if name in (IMPORT, EXPORT):
                         continue
                     channels = raw[meter][spellings.setdefault(name.casefold(), name)]
                     channel = channels.setdefault(file.path + file.node if file.channel else "", [])
@@ -82,5 +83,7 @@ def _series(meter: str, columns: dict[str, dict[str, _Raw]], interval_s: int) ->
         sums[name] = add_channels([held_means(t, watts, interval_s) for t, watts in joined])
     index, mains = sums.pop(MAINS)
     appliances = {name: values_at(channel, index) for name, channel in sums.items()}
+    if SOLAR in appliances:
+        mains = mains + np.nan_to_num(appliances.pop(SOLAR))
     metered = {name: watts for name, watts in appliances.items() if np.isfinite(watts).any()}
     return PowerSeries(meter, interval_s, index, mains, metered)

@@ -17,7 +17,7 @@ from wattprint.history.rereading import FileHead, FileRecord
 from wattprint.io.readings import Withdrawal
 from wattprint.io.storage import STORAGE
 from wattprint.schemas import InputError, PowerReadings, Reject
-from wattprint.schemas.records import DAY_NS, READINGS_OF, Channel
+from wattprint.schemas.records import DAY_NS, SOLAR, Channel
 from wattprint.signal.cells import add_legs, merge_readings
 from wattprint.signal.runs import group_rows
 
@@ -79,7 +79,7 @@ class PowerTask:
                 for block in item:
                     meters.add(block.meter)
                     _note_times(record, block.time_ns)
-                    if self.wants_fingerprints:
+                    if self.wants_fingerprints and block.channel in CHANNELS:
                         outcome.fingerprints += Fingerprint.of([block])
                     yield replace(block, arrival=arrival, source=record.source)
         except InputError as error:
@@ -163,9 +163,9 @@ def _gathered(
 
 def _split_by_meter(block: ReadingBlock) -> Iterator[PowerReadings]:
     """Yield each meter's readings of each channel, with NaN where one must not hold any longer."""
-    for channel in (channel for channel in CHANNELS if channel in block.watts):
+    for channel in (channel for channel in (*CHANNELS, SOLAR) if channel in block.watts):
         watts = block.watts[channel]
-        readings = READINGS_OF[channel]("", block.time_ns, watts, filled=block.filled)
+        readings = PowerReadings("", block.time_ns, watts, filled=block.filled, channel=channel)
         kept = np.flatnonzero(np.isfinite(watts) | block.rejected.get(channel, False))
         for members in group_rows(block.codes if len(kept) == len(watts) else block.codes[kept]):
             rows = slice(None) if len(members) == len(watts) else kept[members]

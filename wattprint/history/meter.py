@@ -1,7 +1,7 @@
 """One meter's readings: those in the results folder, together with those that a run adds."""
 
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -12,11 +12,14 @@ from wattprint.io.readings import ReadingStore, Withdrawal
 from wattprint.schemas import PowerReadings
 from wattprint.schemas.records import BATTERY, DAY_S, MAINS, Channel
 from wattprint.signal.cells import CELL, NO_CELLS, merge_readings, to_cells
+from wattprint.signal.parts import PartRows
 from wattprint.signal.resample import MARGIN_S, join_records, rows_between
 from wattprint.signal.runs import consecutive_runs
 from wattprint.signal.spans import NO_SPANS
 
 CHANNELS: tuple[Channel, ...] = MAINS, BATTERY
+"""The channels that have results of their own. The others only explain a part of mains."""
+LONGEST_ROW_S = 3600
 _SAME_STRETCH_S = 3600
 
 
@@ -50,7 +53,7 @@ def merge_day(
         if isinstance(withdrawal, Withdrawal) and _has_moved(withdrawal.source, stored, new):
             kept = [block for block in kept if block.source != withdrawal.source]
             yield withdrawal
-    for channel in CHANNELS:
+    for channel in sorted({block.channel for block in stored + new}):
         stored_here, kept_here, new_here = (_of(channel, part) for part in (stored, kept, new))
         if not new_here and len(kept_here) == len(stored_here):
             continue
@@ -126,7 +129,7 @@ class MeterHistory:
 
     def __post_init__(self) -> None:
         self._all_days = sorted({*self.store.days(), *(day for _, day in self.days)})
-        self._stored: dict[tuple[Channel, int], np.ndarray] = {}
+        self._stored: dict[int, dict[Channel, np.ndarray]] = {}
 
     def with_days(self, days: dict[tuple[Channel, int], np.ndarray]) -> MeterHistory:
         """Return the history with other cells on the same days. Both share what is read."""
@@ -136,8 +139,13 @@ class MeterHistory:
 
     def cells(self, channel: Channel, start_s: int, stop_s: int) -> np.ndarray:
         """Return the cells of every day that this time touches."""
-        low, high = (bisect_left(self._all_days, day) for day in _day_limits(start_s, stop_s))
-        return join_records([self._day(channel, day) for day in self._all_days[low:high]], CELL)
+        return join_records([self._day(channel, day) for day in self._days(start_s, stop_s)], CELL)
+
+    def parts(self, start_s: int, stop_s: int) -> list[Channel]:
+        """Return the channels other than mains that may have rows in this time."""
+        days = self._days(start_s - DAY_S - MARGIN_S, stop_s + DAY_S + MARGIN_S)
+        stored = {channel for day in days for channel in self._stored_day(day)}
+        return sorted((stored | {channel for channel, _ in self.days}) - {MAINS})
 
     def first_after(self, channel: Channel, time_s: float) -> int | None:
         """Return the start of the first cell that starts after this time, if there is one."""
@@ -150,19 +158,41 @@ class MeterHistory:
         return None
 
     def rows(self, channel: Channel, start_s: int, stop_s: int) -> np.ndarray:
-        """Return the rows that start in this time."""
+        """Return the rows of mains, or those of the battery, that start in this time."""
+        return self._resampled(self.sampling.resample, channel, start_s, stop_s)
+
+    def part_rows(self, start_s: int, stop_s: int, names: Iterable[Channel] = ()) -> PartRows:
+        """Return the rows of the named parts, or of all, that overlap mains rows of this time."""
+        span_s = max(start_s - LONGEST_ROW_S, 0), stop_s + LONGEST_ROW_S
+        resample = self.sampling.resample_part
+        return {
+            name: self._resampled(resample, name, *span_s) for name in names or self.parts(*span_s)
+        }
+
+    def _resampled(
+        self, resample: Callable[..., np.ndarray], channel: Channel, start_s: int, stop_s: int
+    ) -> np.ndarray:
         days = range(*_day_limits(start_s, stop_s))
         cells = self.cells(channel, days.start * DAY_S - MARGIN_S, days.stop * DAY_S + MARGIN_S)
-        return rows_between(self.sampling.resample(cells, channel, days), start_s, stop_s)
+        return rows_between(resample(cells, channel, days), start_s, stop_s)
+
+    def _days(self, start_s: int, stop_s: int) -> list[int]:
+        low, high = (bisect_left(self._all_days, day) for day in _day_limits(start_s, stop_s))
+        return self._all_days[low:high]
 
     def _day(self, channel: Channel, day: int) -> np.ndarray:
         if (channel, day) in self.days:
             return self.days[channel, day]
-        if (channel, day) not in self._stored:
+        return self._stored_day(day).get(channel, NO_CELLS)
+
+    def _stored_day(self, day: int) -> dict[Channel, np.ndarray]:
+        if day not in self._stored:
             blocks = self.store.read(self.meter, day)
-            for each in CHANNELS:
-                self._stored[each, day] = cells_of(_of(each, blocks), self.sampling.cell_s(each))
-        return self._stored[channel, day]
+            self._stored[day] = {
+                channel: cells_of(_of(channel, blocks), self.sampling.cell_s(channel))
+                for channel in {block.channel for block in blocks}
+            }
+        return self._stored[day]
 
 
 def _day_limits(start_s: int, stop_s: int) -> tuple[int, int]:

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from wattprint.history.batteries import BatteryChange
-from wattprint.history.meter import CHANNELS, MergedDay, MeterHistory
+from wattprint.history.meter import CHANNELS, LONGEST_ROW_S, MergedDay, MeterHistory
 from wattprint.history.windows import battery_window, cut_windows
 from wattprint.schemas import PowerSeries
-from wattprint.schemas.records import BATTERY, DAY_S, END_S, MAINS, Channel
+from wattprint.schemas.records import BATTERY, DAY_S, END_S, MAINS, SOLAR, Channel
+from wattprint.signal.parts import without_solar
 from wattprint.signal.resample import MARGIN_S, NO_ROWS, changed_spans
 from wattprint.signal.spans import NO_SPANS, merge_spans
 
@@ -55,7 +56,22 @@ class MeterUpdate:
                 )
                 inside = (start_s <= new_s[:, 0]) & (new_s[:, 0] < stop_s)
                 update.mark(channel, _from_row_starts(new_s[inside], after))
+        for part in sorted({day.channel for day in days} - {MAINS}):
+            merged = [day for day in days if day.channel == part]
+            near = merge_spans([(day.day - 1, day.day + 2) for day in merged]) * DAY_S
+            for start_s, stop_s in near.tolist():
+                rows = (each.part_rows(start_s, stop_s, [part])[part] for each in (earlier, history))
+                update.mark_explained(changed_spans(*rows))
         return update
+
+    def mark_explained(self, spans_s: np.ndarray) -> None:
+        """Mark the rows of mains as stale that overlap these changes to one of its parts."""
+        if len(spans_s):
+            first_s, last_s = int(spans_s[0, 0]) - LONGEST_ROW_S, int(spans_s[-1, 1])
+            if len(rows := self.history.rows(MAINS, max(first_s, 0), last_s)):
+                self.mark(
+                    MAINS, _from_row_starts(spans_s, rows), self.history.sampling.context_of(rows)
+                )
 
     def mark_all(self, spans_s: Sequence[Sequence[int]]) -> None:
         """Mark all rows as stale from the start to the stop of each of these spans."""
@@ -86,8 +102,10 @@ class MeterUpdate:
         """Yield the windows of the stale rows of mains, each with its context."""
         history, (before_s, after_s) = self.history, self.history.sampling.longest_context_s
         for start_s, stop_s in self.stale_s[MAINS].tolist():
-            rows = history.rows(MAINS, start_s - before_s, stop_s + after_s)
-            yield from cut_windows(history.meter, rows, start_s, stop_s, history.sampling, window_s)
+            near_s = start_s - before_s, stop_s + after_s
+            rows, parts = history.rows(MAINS, *near_s), history.part_rows(*near_s)
+            span_s = start_s, stop_s
+            yield from cut_windows(history.meter, rows, parts, span_s, history.sampling, window_s)
 
     def battery_windows(self) -> Iterator[PowerSeries]:
         """Yield the stale rows of a measured battery."""
@@ -103,6 +121,8 @@ class MeterUpdate:
         start_s = history.sampling.alert_boundary(min(self.alerts_from_s, stop_s))
         battery = history.rows(BATTERY, start_s, stop_s)
         mains = history.rows(MAINS, start_s, stop_s) if history.sampling.follows_mains else NO_ROWS
+        if len(mains):
+            mains = without_solar(mains, history.part_rows(start_s, stop_s, [SOLAR]))
         return BatteryChange(history.meter, start_s, stop_s, stop_s, battery, mains, True)
 
 

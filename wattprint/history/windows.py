@@ -13,6 +13,7 @@ from wattprint.models import Disaggregator
 from wattprint.schemas import PowerReadings, PowerSeries, Span
 from wattprint.schemas.records import (
     ALL_TIME,
+    BATTERY,
     BATTERY_INTERVAL_S,
     DAY_S,
     MAINS,
@@ -20,7 +21,8 @@ from wattprint.schemas.records import (
     Channel,
     FleetSeries,
 )
-from wattprint.signal.cells import cell_length_s, merge_readings, to_cells
+from wattprint.signal.cells import NO_CELLS, cell_length_s, merge_readings, to_cells
+from wattprint.signal.parts import PartRows, measured_parts
 from wattprint.signal.resample import (
     MARGIN_S,
     intervals_of,
@@ -88,25 +90,38 @@ class Sampling:
         return time_s - time_s % math.lcm(followed_s, BATTERY_INTERVAL_S)
 
     def cell_s(self, channel: Channel) -> int:
-        return cell_length_s(self.interval_s if channel == MAINS else BATTERY_INTERVAL_S)
+        return cell_length_s(BATTERY_INTERVAL_S if channel == BATTERY else self.interval_s)
 
     def resample(
         self, cells: np.ndarray, channel: Channel, days: range | None = None
     ) -> np.ndarray:
+        """Return the rows of mains, or those by which a measured battery is watched."""
         if channel == MAINS:
             return resample(cells, self.interval_s, days)
         return resample_battery(cells, days)
 
+    def resample_part(
+        self, cells: np.ndarray, channel: Channel, days: range | None = None
+    ) -> np.ndarray:
+        """Return the rows of a measured part of mains, whose readings hold as those of mains do."""
+        return resample(cells, self.cell_s(channel), days)
+
 
 def cut_windows(
-    meter: str, rows: np.ndarray, start_s: int, stop_s: int, sampling: Sampling, window_s: int
+    meter: str,
+    rows: np.ndarray,
+    parts: PartRows,
+    span_s: tuple[int, int],
+    sampling: Sampling,
+    window_s: int = DAY_S,
 ) -> Iterator[PowerSeries]:
-    """Yield windows whose spans together make up the time from ``start_s`` to ``stop_s``.
+    """Yield windows whose spans together make up the time ``span_s``, in Unix seconds.
 
-    ``rows`` must reach as far on both sides as the model's context. A new window starts at each
-    multiple of ``window_s``, and wherever the meter's interval changes. If the time has no rows,
-    there is one empty window, whose span says that earlier rows there are void.
+    The ``rows`` of mains and of its ``parts`` must reach as far on both sides as the model's
+    context. A new window starts at each multiple of ``window_s``, and wherever the meter's interval
+    changes. If the time has no rows, one empty window says that earlier rows there are void.
     """
+    start_s, stop_s = span_s
     wanted = rows_between(rows, start_s, stop_s)
     if not len(wanted):
         span, nothing = Span.of_seconds(start_s, stop_s), np.empty(0, np.int64)
@@ -124,11 +139,11 @@ def cut_windows(
         near = rows_between(rows, first_s - before_s, high_s + after_s)
         offset_s = first_s % interval_s
         index, remainder = np.divmod(near["start_s"], interval_s)
-        watts, filled = near["watts"], near["filled"]
         if not (alike := (near["interval_s"] == interval_s) & (remainder == offset_s)).all():
-            index, watts, filled = index[alike], watts[alike], filled[alike]
-        span = Span.of_seconds(low_s, high_s)
-        yield PowerSeries(meter, interval_s, index, watts, {}, span, offset_s, filled)
+            index, near = index[alike], near[alike]
+        span, measured = Span.of_seconds(low_s, high_s), measured_parts(near, parts)
+        grid = meter, interval_s, index
+        yield PowerSeries(*grid, near["watts"], {}, span, offset_s, near["filled"], "", measured)
 
 
 def battery_window(meter: str, rows: np.ndarray, start_s: int, stop_s: int) -> PowerSeries:
@@ -174,13 +189,18 @@ class PowerWindowing(Windowing[PowerReadings, PowerSeries]):
                 yield number, block.take((firsts <= number) & (number <= lasts))
 
     def join(self, number: int, pieces: Iterable[PowerReadings]) -> Iterator[PowerSeries]:
-        return self._windows_in(merge_readings(list(pieces)), self.span(number))
+        return self._windows_in(list(pieces), self.span(number))
 
     def windows(self, block: PowerReadings) -> Iterator[PowerSeries]:
-        return self._windows_in(merge_readings([block]), block.span or ALL_TIME)
+        return self._windows_in([block], block.span or ALL_TIME)
 
-    def _windows_in(self, readings: PowerReadings, span: Span) -> Iterator[PowerSeries]:
-        rows = self.sampling.resample(to_cells(readings, self.sampling.cell_s(MAINS)), MAINS)
-        start_s, stop_s = (time_ns // SECOND_NS for time_ns in span)
-        windows = cut_windows(readings.meter, rows, start_s, stop_s, self.sampling, self.length_s)
+    def _windows_in(self, blocks: list[PowerReadings], span: Span) -> Iterator[PowerSeries]:
+        sampling, cells = self.sampling, {MAINS: NO_CELLS}
+        for channel in {block.channel for block in blocks}:
+            readings = merge_readings([block for block in blocks if block.channel == channel])
+            cells[channel] = to_cells(readings, sampling.cell_s(channel))
+        rows = sampling.resample(cells.pop(MAINS), MAINS)
+        parts = {name: sampling.resample_part(part, name) for name, part in cells.items()}
+        span_s = span.start_ns // SECOND_NS, span.stop_ns // SECOND_NS
+        windows = cut_windows(blocks[0].meter, rows, parts, span_s, sampling, self.length_s)
         return (window for window in windows if len(window.index))

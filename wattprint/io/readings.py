@@ -28,7 +28,7 @@ from wattprint.io.parquet import (
 )
 from wattprint.io.storage import STORAGE
 from wattprint.schemas import PowerReadings
-from wattprint.schemas.records import DAY_NS, READINGS_OF
+from wattprint.schemas.records import DAY_NS
 from wattprint.schemas.results import TIME_TYPE
 from wattprint.schemas.updates import BatteryUpdate, Checkpoint
 from wattprint.signal.runs import group_rows
@@ -127,15 +127,16 @@ class ReadingStore:
         return self._days[result]
 
     def read(self, meter: str, day: int) -> list[PowerReadings]:
-        """Return a meter's blocks of one day, of both channels."""
+        """Return a meter's blocks of one day, of all channels."""
         return [
-            READINGS_OF[row["channel"]](
+            PowerReadings(
                 meter,
                 np.frombuffer(row["steps_ns"], "<i8").cumsum(),
                 np.frombuffer(row["watts"], "<f8"),
                 filled=row["filled"] and np.frombuffer(row["filled"], bool),
                 arrival=_arrival(row["arrivals"]),
                 source=row["source"],
+                channel=row["channel"],
             )
             for row in self._rows(READINGS, meter, day)
         ]

@@ -16,7 +16,7 @@ from wattprint.io.commit import FolderWriter, Journal
 from wattprint.io.parquet import list_days, list_files, open_parquet, partition, stage_day, times_us
 from wattprint.io.rows import HeldRows
 from wattprint.schemas import PowerReadings
-from wattprint.schemas.records import DAY_S, SECOND_NS, BatteryReadings
+from wattprint.schemas.records import BATTERY, DAY_S, MAINS, SECOND_NS, Channel
 from wattprint.schemas.results import POWER
 from wattprint.signal.cells import MIGRATED_SOURCE
 from wattprint.signal.runs import group_rows
@@ -29,11 +29,11 @@ type _Grid = tuple[int, int]
 def stage_upgrade(writer: FolderWriter) -> Journal | None:
     """Stage the readings, and ``power/`` with its new columns. Return None if nothing is old."""
     files, grids = [], defaultdict[str, dict[int, _Grid]](dict)
-    for result, kind in ("power", PowerReadings), ("battery", BatteryReadings):
+    for result, channel in ("power", MAINS), ("battery", BATTERY):
         for day in list_days(writer.out, result):
             held = HeldRows()
             for block in _readings(
-                [table for _, table in _old_tables(writer.out, result, day)], kind
+                [table for _, table in _old_tables(writer.out, result, day)], channel
             ):
                 held.add(block)
                 if result == "power":
@@ -60,7 +60,7 @@ def _old_tables(out: str, result: str, day: int) -> Iterator[tuple[str, pa.Table
                 yield path, parquet.read(use_threads=False)
 
 
-def _readings(tables: list[pa.Table], kind: type[PowerReadings]) -> Iterator[PowerReadings]:
+def _readings(tables: list[pa.Table], channel: Channel) -> Iterator[PowerReadings]:
     if not tables:
         return
     table = pa.concat_tables(tables).unify_dictionaries()
@@ -69,7 +69,8 @@ def _readings(tables: list[pa.Table], kind: type[PowerReadings]) -> Iterator[Pow
     # Rounding takes away the error of adding up, so that a round reading is round again.
     time_ns, watts = times_us(sums) * 1000, sums["watts_sum"].to_numpy().round(9)
     for rows in group_rows(meters.indices.to_numpy()):
-        yield kind(meters[rows[0]].as_py(), time_ns[rows], watts[rows], source=MIGRATED_SOURCE)
+        readings = meters[rows[0]].as_py(), time_ns[rows], watts[rows]
+        yield PowerReadings(*readings, source=MIGRATED_SOURCE, channel=channel)
 
 
 def _interval_s(days: Mapping[int, _Grid], day: int) -> int:

@@ -28,7 +28,7 @@ from wattprint.runners.spill import sorted_groups
 from wattprint.schemas import InputError, PowerReadings, Reject, WattprintError, Waveform
 from wattprint.schemas.frames import encode_frame
 from wattprint.schemas.messages import encode_readings
-from wattprint.schemas.records import BATTERY, DAY_NS, SECOND_NS, Kind
+from wattprint.schemas.records import DAY_NS, MAINS, SECOND_NS, SOLAR, Kind
 from wattprint.signal.cells import merge_readings
 from wattprint.signal.runs import group_rows, true_runs
 
@@ -119,7 +119,7 @@ def _read_power(dataset: Dataset, replayed: Replayed) -> Iterator[PowerReadings]
                 replayed.notes += item.notes
 
     for _, blocks in sorted_groups(by_day_and_meter()):
-        for channel in reversed(CHANNELS):
+        for channel in (SOLAR, *reversed(CHANNELS)):
             if parts := [block for block in blocks if block.channel == channel]:
                 readings = merge_readings(parts).known()
                 if len(readings.mains):
@@ -162,11 +162,11 @@ def _runs(blocks: Iterable[PowerReadings], speed: float | None) -> Iterator[_Mes
                 rows = run[first : first + _RUN_READINGS]
                 value = encode_readings(block.time_ns[rows], block.mains[rows], block.channel)
                 message = _Message(int(block.time_ns[rows[-1]]), "power", block.meter, value)
-                yield message.time_ns // run_ns, block.channel != BATTERY, message
+                yield message.time_ns // run_ns, block.channel == MAINS, message
 
     for _, day in itertools.groupby(blocks, lambda block: block.time_ns[0] // DAY_NS):
         for _, together in itertools.groupby(day, lambda block: bool(speed) or block.meter):
-            # A battery's run goes before the mains of its time, which then need not be searched.
+            # Other channels go before the mains of their time, whose rows depend on them.
             yield from (message for *_, message in heapq.merge(*map(runs_of, together)))
 
 

@@ -6,7 +6,7 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta
 
-from wattprint.schemas.records import BATTERY, OTHER, UNKNOWN
+from wattprint.schemas.records import BATTERY, OTHER, SOLAR, UNKNOWN
 
 KINDS = (
     *("fridge", "freezer", "microwave", "kettle", "dishwasher", "washer_dryer", "oven"),
@@ -14,7 +14,7 @@ KINDS = (
 )
 """The kinds of appliance that the starter model knows."""
 ALWAYS_ON = "always_on"
-RESERVED = ALWAYS_ON, OTHER, BATTERY, UNKNOWN
+RESERVED = ALWAYS_ON, OTHER, BATTERY, SOLAR, UNKNOWN
 """The names that results use for other things, and that no load may take."""
 LONGEST_USE_MIN = 720
 

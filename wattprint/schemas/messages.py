@@ -10,7 +10,8 @@ import msgspec
 import numpy as np
 
 from wattprint.schemas.errors import InputError
-from wattprint.schemas.records import LAST_S, MAX_VALUE, Reject
+from wattprint.schemas.inventory import RESERVED
+from wattprint.schemas.records import BATTERY, LAST_S, MAINS, MAX_VALUE, SOLAR, Channel, Reject
 
 VERSION = 1
 MAX_KEY_BYTES = 1024
@@ -19,6 +20,7 @@ MAX_FRAME_BYTES = 1 << 20
 
 _Seconds = Annotated[float, msgspec.Meta(ge=0, lt=LAST_S)]
 _Time = _Seconds | Annotated[datetime, msgspec.Meta(tz=True)]
+_Name = Annotated[str, msgspec.Meta(min_length=1, max_length=100)]
 _Watts = Annotated[float, msgspec.Meta(ge=-MAX_VALUE, le=MAX_VALUE)]
 
 
@@ -47,10 +49,10 @@ arrived, in Unix microseconds."""
 
 
 class ReadingBatch(msgspec.Struct, array_like=True):
-    """Many meters' live readings, in order of arrival. Each item is a meter and its readings."""
+    """Many meters' live readings, in order of arrival. Each item starts with its meter."""
 
     mains: list[tuple[str, FlatReadings]] = []
-    battery: list[tuple[str, FlatReadings]] = []
+    others: list[tuple[str, Channel, FlatReadings]] = []
 
 
 class _Readings(msgspec.Struct, gc=False, omit_defaults=True):
@@ -58,6 +60,11 @@ class _Readings(msgspec.Struct, gc=False, omit_defaults=True):
     time: _Time | list[_Time]
     mains: _Watts | list[_Watts | None] | None = None
     battery: _Watts | list[_Watts | None] | None = None
+    solar: _Watts | list[_Watts | None] | None = None
+    appliances: dict[_Name, _Watts | list[_Watts | None] | None] | None = None
+
+
+_FIELDS = MAINS, BATTERY, SOLAR
 
 
 _decode = msgspec.json.Decoder(_Readings).decode
@@ -87,11 +94,15 @@ def encode_readings(time_ns: np.ndarray, watts: np.ndarray, name: str = "mains")
     # Times are cut to microseconds first, so that none rounds up into the next second as a float.
     rows = slice(None) if len(watts) > 1 else 0
     times = (time_ns // 1000 / 1e6)[rows].tolist()
-    return _encode(_Readings(1, times, **{name: watts[rows].tolist()}))
+    values = {name: watts[rows].tolist()}
+    return _encode(_Readings(1, times, **(values if name in _FIELDS else {"appliances": values})))
 
 
-def decode_readings(value: bytes, arrival_us: int = 0) -> tuple[FlatReadings, FlatReadings, str]:
-    """Return a message's readings of mains and of the battery, and why any were left out.
+def decode_readings(
+    value: bytes,
+    arrival_us: int = 0,
+) -> tuple[FlatReadings, dict[Channel, FlatReadings], str]:
+    """Return a message's readings of mains, those of other channels, and why any were left out.
 
     Raises :class:`InputError` if the message cannot be used at all.
     """
@@ -101,34 +112,33 @@ def decode_readings(value: bytes, arrival_us: int = 0) -> tuple[FlatReadings, Fl
         message = _decode(value)
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise InputError(_explain(value, str(error))) from None
-    time, mains, battery = message.time, message.mains, message.battery
-    if type(time) is float and type(mains) is float and battery is None:
-        return (time, mains, arrival_us), (), ""
-    if mains is None and battery is None:
-        raise InputError("malformed: it has neither mains nor battery")
+    time, mains = message.time, message.mains
+    is_mains_alone = message.battery is message.solar is message.appliances is None
+    if type(time) is float and type(mains) is float and is_mains_alone:
+        return (time, mains, arrival_us), {}, ""
     times = time if isinstance(time, list) else [time]
     seconds = [time.timestamp() if isinstance(time, datetime) else time for time in times]
-    columns = _column(mains, len(times), "mains"), _column(battery, len(times), "battery")
+    given = message.appliances or {}
+    if taken := [name for name in given if name.casefold() in (MAINS, *RESERVED)]:
+        raise InputError(f"malformed: an appliance cannot be named {taken[0]}")
+    given |= {name: getattr(message, name) for name in _FIELDS}
+    columns = {name: _column(w, len(times), name) for name, w in given.items() if w is not None}
+    if not columns:
+        raise InputError("malformed: it has neither mains nor battery, and no solar or appliances")
     if min(seconds) < 0 or max(seconds) >= LAST_S:
         raise InputError("malformed: time must lie between 1970 and 2100")
-    flat_mains, flat_battery = (
-        [
-            part
-            for t, w in zip(seconds, watts, strict=True)
-            if w is not None
-            for part in (t, w, arrival_us)
-        ]
-        for watts in columns
-    )
+    readings: dict[Channel, FlatReadings] = {}
+    for name, column in columns.items():
+        known = ((t, w) for t, w in zip(seconds, column, strict=True) if w is not None)
+        if flat := [part for reading in known for part in (*reading, arrival_us)]:
+            readings[name] = flat
     problem = ""
-    if empty := sum(values == (None, None) for values in zip(*columns, strict=True)):
+    if empty := sum(set(values) == {None} for values in zip(*columns.values(), strict=True)):
         problem = f"{empty} of its {len(times)} readings had no value; any others were used"
-    return flat_mains, flat_battery, problem
+    return readings.pop(MAINS, ()), readings, problem
 
 
-def _column(watts: float | list[float | None] | None, count: int, name: str) -> list[Any]:
-    if watts is None:
-        return [None] * count
+def _column(watts: float | list[float | None], count: int, name: str) -> list[Any]:
     values = watts if isinstance(watts, list) else [watts]
     if len(values) != count or not count:
         raise InputError(f"malformed: {count} times for {len(values)} values of {name}")
@@ -150,9 +160,9 @@ def _explain(value: bytes, error: str) -> str:
         return f"unknown version: it must be the whole number {VERSION}"
     if "$.time" in error:
         return f"malformed: time must be Unix seconds, or RFC 3339 with a zone ({error})"
-    if "$.mains" in error or "$.battery" in error or b"NaN" in value or b"Infinity" in value:
-        name = "battery" if "$.battery" in error else "mains"
-        return f"{name} is not a finite number between -1e9 and 1e9 ({error})"
+    name = next((name for name in _FIELDS if f"$.{name}" in error), "")
+    if name or b"NaN" in value or b"Infinity" in value:
+        return f"{name or MAINS} is not a finite number between -1e9 and 1e9 ({error})"
     return f"malformed: {error}"
 
 

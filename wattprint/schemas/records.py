@@ -5,7 +5,7 @@ Times are integer nanoseconds since the Unix epoch, in UTC. Positive power is dr
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, Final, Literal, NamedTuple, Self
+from typing import Any, Final, Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -25,6 +25,7 @@ OTHER = "other"
 """The name under which power that belongs to no listed appliance is reported."""
 MAINS: Final = "mains"
 BATTERY: Final = "battery"
+SOLAR: Final = "solar"
 BATTERY_INTERVAL_S = 60
 """The grid of a measured battery, whatever the model's."""
 BATTERY_BRIDGE = 90
@@ -33,8 +34,10 @@ UNKNOWN = "unknown"
 """The name for an event that resembles none of the appliances that the model was taught."""
 
 Kind = Literal["power", "waveform"]
-Channel = Literal["mains", "battery"]
-"""What a meter's readings of power may measure."""
+Channel = str
+"""What a meter's readings of power measure: ``mains``, or a part of it that has its own sensor.
+The parts are ``battery`` (positive is charging), ``solar`` (positive is generating), and any
+appliance under its name."""
 
 
 class Span(NamedTuple):
@@ -58,7 +61,7 @@ ALL_TIME = Span.of_seconds(0, END_S)
 
 @dataclass(frozen=True, eq=False)
 class PowerReadings:
-    """One meter's mains readings, in any order, with repeats and gaps.
+    """One meter's readings of power, in any order, with repeats and gaps.
 
     Parameters
     ----------
@@ -74,6 +77,8 @@ class PowerReadings:
         When the readings arrived, in Unix nanoseconds. Where two claim one time, the later wins.
     source : int
         The id of the file that the readings came from, or 0.
+    channel : str
+        What the watts in the field ``mains`` measure, if not mains. See ``Channel``.
     """
 
     meter: str
@@ -83,8 +88,7 @@ class PowerReadings:
     filled: np.ndarray | None = None
     arrival: int | np.ndarray = 0
     source: int = 0
-
-    channel: ClassVar[Channel] = MAINS
+    channel: Channel = MAINS
 
     def __post_init__(self) -> None:
         time_ns = np.asarray(self.time_ns)
@@ -105,21 +109,11 @@ class PowerReadings:
         filled = None if self.filled is None else self.filled[rows]
         arrival = self.arrival[rows] if isinstance(self.arrival, np.ndarray) else self.arrival
         readings = self.time_ns[rows], self.mains[rows]
-        return type(self)(self.meter, *readings, None, filled, arrival, self.source)
+        return type(self)(self.meter, *readings, None, filled, arrival, self.source, self.channel)
 
     def known(self) -> Self:
         """Return the readings that have a value, without the NaNs that only end a hold."""
         return self.take(~np.isnan(self.mains))
-
-
-class BatteryReadings(PowerReadings):
-    """The readings of a battery's own meter, in the field ``mains``. Positive is charging."""
-
-    channel = BATTERY
-
-
-READINGS_OF: dict[Channel, type[PowerReadings]] = {MAINS: PowerReadings, BATTERY: BatteryReadings}
-"""The class of each channel's blocks."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,6 +137,9 @@ class PowerSeries:
         True for each interval that has no reading of its own.
     model : str
         The id of the model that estimated ``appliances``, if one did.
+    measured : dict of (n,) arrays
+        The parts of mains that need no estimate, with NaN where they were not measured. Solar
+        power is negative here. ``Disaggregate`` copies them to ``appliances``.
     """
 
     meter: str
@@ -154,6 +151,7 @@ class PowerSeries:
     offset_s: int = 0
     filled: np.ndarray | None = None
     model: str = ""
+    measured: dict[str, np.ndarray] = field(default_factory=dict)
 
     @property
     def time_ns(self) -> np.ndarray:
@@ -187,6 +185,7 @@ class FleetSeries:
     offset_s: int = 0
     filled: np.ndarray | None = None
     model: str = ""
+    measured: dict[str, np.ndarray] = field(default_factory=dict)
 
     @classmethod
     def of(cls, windows: Sequence[PowerSeries]) -> Self:
@@ -196,6 +195,12 @@ class FleetSeries:
             np.zeros(count, bool) if window.filled is None else window.filled
             for window, count in zip(windows, counts, strict=True)
         ]
+        stops, measured = np.cumsum(counts), dict[str, np.ndarray]()
+        for window, stop in zip(windows, stops.tolist(), strict=True):
+            for name, watts in window.measured.items():
+                if name not in measured:
+                    measured[name] = np.full(stops[-1], np.nan)
+                measured[name][stop - len(watts) : stop] = watts
         return cls(
             meters=[window.meter for window in windows],
             spans=[window.span or ALL_TIME for window in windows],
@@ -205,6 +210,7 @@ class FleetSeries:
             mains=np.concatenate([window.mains for window in windows]),
             offset_s=windows[0].offset_s,
             filled=np.concatenate(filled),
+            measured=measured,
         )
 
     @property
@@ -227,6 +233,7 @@ def _taken(series: PowerSeries | FleetSeries, rows: slice | np.ndarray) -> dict[
         "index": series.index[rows],
         "mains": series.mains[rows],
         "appliances": {name: watts[rows] for name, watts in series.appliances.items()},
+        "measured": {name: watts[rows] for name, watts in series.measured.items()},
         "filled": None if series.filled is None else series.filled[rows],
     }
 

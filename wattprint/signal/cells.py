@@ -51,7 +51,9 @@ def merge_readings(blocks: Sequence[PowerReadings]) -> PowerReadings:
         arrival = np.concatenate([np.broadcast_to(b.arrival, len(b.time_ns)) for b in blocks])
     if any(block.filled is not None for block in blocks):
         filled = np.concatenate([block.filled_mask for block in blocks])
-    merged = type(blocks[0])(blocks[0].meter, time_ns, watts, None, filled, arrival)
+    merged = PowerReadings(
+        blocks[0].meter, time_ns, watts, None, filled, arrival, 0, blocks[0].channel
+    )
     if (time_ns[1:] > time_ns[:-1]).all():
         return merged
     order = np.lexsort([np.broadcast_to(arrival, len(watts)), ~np.isnan(watts), time_ns])

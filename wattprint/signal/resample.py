@@ -19,6 +19,7 @@ ROW = np.dtype(
         ("interval_s", np.int32),
         ("watts", np.float64),
         ("filled", np.bool_),  # whether it has no reading of its own
+        ("spread", np.bool_),  # whether a file's reader made it up from a longer span's energy
     ]
 )
 NO_ROWS = np.empty(0, ROW)
@@ -130,7 +131,7 @@ def _resample_day(
         length, beat, hold = shortest, 1, hold if long_gap > open_gap else 1
     first = day * per_day + _zone_offset(cells, length, beat, cell_s)
     spans = _hold_spans(cells["number"], hold, min(beat, margin), margin * may_lengthen)
-    watts, is_read = _held(cells, spans, first, per_day, cell_s * 1_000_000)
+    watts, is_read, is_spread = _held(cells, spans, first, per_day, cell_s * 1_000_000)
 
     rows, count = np.empty(per_day // length, ROW), 0
     for start in range(0, per_day, length):
@@ -145,6 +146,7 @@ def _resample_day(
             row = rows[count]
             row.start_s, row.interval_s = (first + start) * cell_s, length * cell_s
             row.watts, row.filled = total_w / covered, read_at < 0
+            row.spread = read_at < 0 and is_spread[start : start + length].any()
             count += 1
     return rows[:count]
 
@@ -235,23 +237,25 @@ def _zone_offset(cells: np.ndarray, length: int, beat: int, cell_s: int) -> int:
 @kernel
 def _held(
     cells: np.ndarray, spans: np.ndarray, first: int, count: int, cell_us: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the mean watts of ``count`` cells from ``first`` on, NaN where nothing holds, and
-    which of them have a reading."""
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the mean watts of ``count`` cells from ``first`` on, NaN where nothing holds, which of
+    them have a reading, and which rest on one that was made up."""
+    is_spread = np.zeros(count, np.bool_)
     watts, is_read = np.full(count, np.nan), np.zeros(count, np.bool_)
     for k in range(len(cells)):
         cell, position = cells[k], cells[k].number - first
         for later in range(max(position + 1, 0), min(position + spans[k], count)):
-            watts[later] = cell.last_w
+            watts[later], is_spread[later] = cell.last_w, cell.filled
         if 0 <= position < count:
             watts[position], is_read[position] = cell.mean_w, not cell.filled
+            is_spread[position] = cell.filled
             before = cells[k - 1]
             if k and before.number + spans[k - 1] == cell.number and not np.isnan(before.last_w):
                 # A meter that reads once a cell, at any second, is not blurred over two cells.
                 is_single = before.first_us == before.last_us and cell.first_us == cell.last_us
                 if not is_single or abs(cell.first_us - before.first_us) > _JITTER_SHARE * cell_us:
                     watts[position] += (before.last_w - cell.mean_w) * (cell.first_us / cell_us)
-    return watts, is_read
+    return watts, is_read, is_spread
 
 
 @kernel
@@ -267,6 +271,7 @@ def changed_spans(before: np.ndarray, after: np.ndarray) -> np.ndarray:
                 and row.interval_s == after[new].interval_s
                 and row.watts == after[new].watts
                 and row.filled == after[new].filled
+                and row.spread == after[new].spread
             ):
                 new += 1
                 continue

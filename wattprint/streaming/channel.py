@@ -1,15 +1,16 @@
-"""One channel of a live meter, its mains or its battery: recent readings, and the rows they owe."""
+"""One channel of a live meter, such as its mains: recent readings, and the rows they owe."""
 
 from array import array
+from collections.abc import Callable
 
 import msgspec
 import numpy as np
 
 from wattprint.history.windows import Sampling
 from wattprint.schemas import PowerReadings, Reject
-from wattprint.schemas.records import DAY_S, END_S, MAINS, READINGS_OF, Channel
+from wattprint.schemas.records import BATTERY, DAY_S, END_S, MAINS, Channel
 from wattprint.signal.cells import merge_readings, to_cells
-from wattprint.signal.resample import MARGIN_S, NO_ROWS, changed_spans
+from wattprint.signal.resample import MARGIN_S, NO_ROWS
 from wattprint.streaming.cache import CellCache
 from wattprint.streaming.screening import as_table, flattened, screen, to_ns
 
@@ -94,29 +95,23 @@ class LiveChannel(msgspec.Struct, array_like=True, gc=False):
             self.clock_s = max(self.clock_s, last_s)
             self.unmerged_from_s = min(self.unmerged_from_s, first_s)
 
-    def merge(self, sampling: Sampling) -> tuple[np.ndarray, int]:
-        """Bring the cache up to date, and mark the rows that this makes stale.
+    def rows(self, resample: Callable[..., np.ndarray]) -> np.ndarray:
+        """Return the ``ROW`` records of the cached days, by one of ``Sampling``'s methods."""
+        cells, days = self.cache.cells, range(self.first_day, _ALL_DAYS)
+        return resample(cells, self.name, days) if len(cells) else NO_ROWS
 
-        Returns the ``ROW`` records of the cached days, and the start of the first that changed.
-        """
-        days, cell_s = range(self.first_day, _ALL_DAYS), sampling.cell_s(self.name)
-        cells = self.cache.cells
-        before = sampling.resample(cells, self.name, days) if len(cells) else NO_ROWS
-        if self.unmerged_from_s == END_S:
-            return before, END_S
-        readings = as_table(self.open)
-        readings = readings[readings[:, 0] >= self.unmerged_from_s // cell_s * cell_s]
-        self.cache.put(to_cells(merge_readings([self.block("", readings)]), cell_s))
-        self.unmerged_from_s = END_S
-        rows = sampling.resample(self.cache.cells, self.name, days)
-        if not len(changed := changed_spans(before, rows)):
-            return rows, END_S
-        before_s, after_s = sampling.context_of(before, rows) if self.name == MAINS else (0, 0)
-        first_s, last_s = int(changed[0, 0]), int(changed[-1, 1])
-        self.stale_from_s = min(self.stale_from_s, max(first_s - after_s, 0))
-        self.stale_until_s = max(self.stale_until_s, last_s + before_s)
-        self.interval_s = int(rows[-1]["interval_s"]) if len(rows) else self.interval_s
-        return rows, first_s
+    def merge(self, sampling: Sampling) -> None:
+        """Bring the cache up to date with the open readings."""
+        if self.unmerged_from_s < END_S:
+            readings, cell_s = as_table(self.open), sampling.cell_s(self.name)
+            readings = readings[readings[:, 0] >= self.unmerged_from_s // cell_s * cell_s]
+            self.cache.put(to_cells(merge_readings([self.block("", readings)]), cell_s))
+            self.unmerged_from_s = END_S
+
+    def mark_stale(self, first_s: int, last_s: int, context_s: tuple[int, int]) -> None:
+        """Mark the rows of this time as stale, with those whose context holds one of them."""
+        self.stale_from_s = min(self.stale_from_s, max(first_s - context_s[1], 0))
+        self.stale_until_s = max(self.stale_until_s, last_s + context_s[0])
 
     def closed_until_s(self, sampling: Sampling, wait_s: float) -> int:
         """Return the time before which no more readings are expected."""
@@ -129,6 +124,10 @@ class LiveChannel(msgspec.Struct, array_like=True, gc=False):
         extra_s = self.interval_s - sampling.cell_s(self.name)
         return max(self.closed_until_s(sampling, wait_s) - after_s - extra_s, 0)
 
+    def covers(self, start_s: int, stop_s: int, sampling: Sampling) -> bool:
+        """Return whether the cache gives the true rows of this time."""
+        return self.is_exact_from(start_s, sampling) and stop_s <= self.open_until_s
+
     def is_exact_from(self, time_s: int, sampling: Sampling) -> bool:
         """Return whether the cache gives the true rows from this time on."""
         return max(time_s, 0) >= self.cache.exact_from * sampling.cell_s(self.name)
@@ -137,6 +136,8 @@ class LiveChannel(msgspec.Struct, array_like=True, gc=False):
         """Let go of what neither a reading in order nor the rows from ``needed_from_s`` on need."""
         cell_s, closed_s = sampling.cell_s(self.name), self.closed_until_s(sampling, wait_s)
         self.due_s = 0 if self.is_flushed else min(closed_s + cell_s + wait_s, self.open_until_s)
+        if self.name == BATTERY:  # Its alerts are due as soon as a cell has ended.
+            self.due_s = min(self.due_s, self.closed_until_s(sampling, 0) + cell_s)
         if closed_s > self.open_from_s:
             readings = as_table(self.open)
             self.open, self.open_from_s = flattened(readings[readings[:, 0] >= closed_s]), closed_s
@@ -149,4 +150,5 @@ class LiveChannel(msgspec.Struct, array_like=True, gc=False):
     def block(self, meter: str, readings: np.ndarray) -> PowerReadings:
         """Return (n, 3) readings of this channel as a block."""
         arrival = readings[:, 2].astype(np.int64) * 1000
-        return READINGS_OF[self.name](meter, to_ns(readings[:, 0]), readings[:, 1], arrival=arrival)
+        time_ns, watts = to_ns(readings[:, 0]), readings[:, 1]
+        return PowerReadings(meter, time_ns, watts, arrival=arrival, channel=self.name)

@@ -26,7 +26,7 @@ def live_meters(part: bytes) -> dict[str, LiveMeter]:
     meters = {}
     for name, (mains, battery, _watch) in msgspec.msgpack.decode(part)["meters"].items():
         meters[name] = meter = LiveMeter()
-        for channel, saved in zip(meter.channels, (mains, battery), strict=True):
+        for channel, saved in (meter.mains, mains), (meter.battery, battery):
             for track in saved[0] if saved else ():
                 channel.incoming += _unfinished_readings(track)
     return meters

@@ -3,6 +3,7 @@
 import logging
 import time
 from array import array
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import lru_cache, partial
 from typing import Any
@@ -18,12 +19,12 @@ from wattprint.io.rows import HeldRows
 from wattprint.schemas import Reject
 from wattprint.schemas.messages import FlatReadings, ReadingBatch
 from wattprint.schemas.records import (
-    BATTERY,
     DAY_S,
     END_S,
     MAINS,
     BatteryPower,
     Channel,
+    EarlySeries,
     FleetSeries,
 )
 from wattprint.signal.plausibility import find_doubts
@@ -40,6 +41,7 @@ _GIVEN_KEPT_S = 3600
 _REST_PER_REPAIR, _LONGEST_REST_S = 3, 30
 """After repairs, the folder rests for three times as long, so that the other meters keep up."""
 _METERS_AT_ONCE = 256
+_MOST_CHANNELS = 200
 _MOST_INCOMING = WIDTH * 60 * MAX_READING_RATE
 
 
@@ -56,7 +58,7 @@ class PowerStep(MeterStep[LiveMeter]):
         self._wait_s = lru_cache(MAX_METERS)(
             partial(wait_s, lateness_s=live.lateness_s, interval_s=sampling.interval_s)
         )
-        self._channels: dict[Channel, dict[str, LiveChannel]] = {MAINS: {}, BATTERY: {}}
+        self._channels: dict[Channel, dict[str, LiveChannel]] = defaultdict(dict)
         self._waiting: dict[str, None] = {}
         """The meters that need the folder, in order."""
         self._revisions: dict[str, str] = {}
@@ -71,7 +73,8 @@ class PowerStep(MeterStep[LiveMeter]):
         is_tick, due, ready = self.set_clock(wall_s), Due(), dict[str, None]()
         if batch:
             self._append(MAINS, batch.mains, ready, due)
-            self._append(BATTERY, batch.battery, ready, due)
+            for name, channel, readings in batch.others:
+                self._append(channel, [(name, readings)], ready, due)
         if is_tick or flush:
             self._look_for_silence(flush, ready, due)
         for count, name in enumerate(ready, 1):
@@ -93,7 +96,7 @@ class PowerStep(MeterStep[LiveMeter]):
                 self.meters[name].revision = self._revisions.get(name, "")
                 del self._waiting[name]
                 self._advance(name, due)
-            if len(due.windows) >= _METERS_AT_ONCE:
+            if len(due.windows) + len(due.early_windows) >= _METERS_AT_ONCE:
                 yield from _outputs(due)
                 due = Due()
         yield from _outputs(due)
@@ -130,7 +133,7 @@ class PowerStep(MeterStep[LiveMeter]):
             saved = self.decode_part(part, LiveMeter)
             meters, is_current = saved.meters, saved.settings == self.settings
         for name, meter in meters.items():
-            self._add(name, meter)
+            self.meters[name] = meter
             if not is_current:
                 meter.unload()
             if not meter.is_loaded or meter.needs_repair:
@@ -141,11 +144,6 @@ class PowerStep(MeterStep[LiveMeter]):
 
     def decode_field(self, kind: type, stored: Any) -> Any:
         return CellCache.unpack(*stored) if kind is CellCache else array("d", stored)
-
-    def _add(self, name: str, meter: LiveMeter) -> None:
-        self.meters[name] = meter
-        for channel in meter.channels:
-            self._channels[channel.name][name] = channel
 
     def _append(
         self,
@@ -158,28 +156,35 @@ class PowerStep(MeterStep[LiveMeter]):
         channels, now_s = self._channels[kind], self.now_s
         for name, readings in messages:
             if (channel := channels.get(name)) is None:
-                if len(self.meters) >= MAX_METERS:
-                    due.rejects.append(
-                        Reject(f"meter {name}", kind, TOO_MANY_METERS, str(readings))
-                    )
+                if refusal := self._refusal(name, kind):
+                    due.rejects.append(Reject(f"meter {name}", kind, refusal, str(readings)))
                     continue
-                self._add(name, LiveMeter())
-                channel = channels[name]
+                channel = channels[name] = self.meters.setdefault(name, LiveMeter()).channel(kind)
             channel.incoming.extend(readings)
             channel.last_seen_s = now_s
             if not channel.open_from_s <= readings[0] < channel.due_s or len(readings) > WIDTH:
                 ready[name] = None
 
+    def _refusal(self, name: str, kind: Channel) -> str:
+        """Return why a meter cannot have this channel, or nothing if it can."""
+        if name not in self.meters:
+            return TOO_MANY_METERS if len(self.meters) >= MAX_METERS else ""
+        known = {channel.name for channel in self.meters[name].channels}
+        is_full = len(known) >= _MOST_CHANNELS and kind not in known
+        return f"a new channel, past the limit of {_MOST_CHANNELS} for a meter" if is_full else ""
+
     def _look_for_silence(self, flush: bool, ready: dict[str, None], due: Due) -> None:
         for name, meter in list(self.meters.items()):
-            if len(meter.mains.incoming) + len(meter.battery.incoming) > _MOST_INCOMING:
+            is_full = any(len(channel.incoming) > _MOST_INCOMING for channel in meter.channels)
+            if is_full or meter.owes_early_rows(self.now_s):
                 ready[name] = None
             for channel in meter.channels if flush else meter.silent_channels(self.now_s):
                 due.rejects += channel.accept(name, flush=True)
                 if not channel.is_flushed:
                     channel.is_flushed, channel.due_s, ready[name] = True, 0, None
             if meter.quiet_s > DAY_S and name not in ready and name not in self._waiting:
-                del self.meters[name], self._channels[MAINS][name], self._channels[BATTERY][name]
+                for channel in self.meters.pop(name).channels:
+                    self._channels[channel.name].pop(name, None)
 
     def _advance(self, name: str, due: Due) -> None:
         meter = self.meters[name]
@@ -236,6 +241,7 @@ def _outputs(due: Due) -> Iterator[Any]:
         yield BatteryChanges(due.changes)
     yield from join_windows(due.battery_windows, BatteryPower)
     yield from join_windows(due.windows, FleetSeries)
+    yield from join_windows(due.early_windows, EarlySeries)
     yield from due.rejects
 
 

@@ -9,20 +9,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wattprint.history.meter import MergedDay, MeterHistory, covered_spans
+from wattprint.history.meter import LONGEST_ROW_S, MergedDay, MeterHistory, covered_spans
 from wattprint.history.update import MeterUpdate
 from wattprint.history.windows import Sampling
 from wattprint.io.readings import ReadingStore
-from wattprint.schemas.records import DAY_S, END_S, SECOND_NS
+from wattprint.schemas.records import DAY_S, END_S, MAINS, SECOND_NS
 from wattprint.signal.cells import merge_readings
 from wattprint.signal.resample import MARGIN_S
 from wattprint.signal.spans import remove_span
 from wattprint.streaming.cache import CellCache
 from wattprint.streaming.channel import LiveChannel
 from wattprint.streaming.meter import Due, LiveMeter
-from wattprint.streaming.screening import as_table, flattened
-
-_LONGEST_ROW_S = 3600
+from wattprint.streaming.screening import WIDTH, as_table, flattened
 
 
 @dataclass(eq=False)
@@ -40,15 +38,16 @@ class MeterRepair:
 
     def start(self) -> bool:
         """Load a new meter whose readings follow all that the folder has. Return False if not."""
-        waiting = [as_table(channel.late) for channel in self.meter.channels]
-        if self.meter.owed_spans_s() or not any(map(len, waiting)):
+        times_s = [min(channel.late[::WIDTH]) for channel in self.meter.channels if channel.late]
+        if self.meter.owed_spans_s() or not times_s:
             return False
-        first_s = min(float(readings[:, 0].min()) for readings in waiting if len(readings))
+        self._add_stored_parts(first_s := min(times_s))
         for channel in self.meter.channels:
             earlier_s = first_s - self.sampling.cell_s(channel.name)
             if self.history.first_after(channel.name, earlier_s) is not None:
                 return False
-        for channel, readings in zip(self.meter.channels, waiting, strict=True):
+        for channel in self.meter.channels:
+            readings = as_table(channel.late)
             self._load(channel, first_s)
             channel.admit(readings)
         self.meter.is_loaded = True
@@ -77,27 +76,33 @@ class MeterRepair:
         if meter.unfollowed_from_s < END_S:
             update.follow_from(meter.unfollowed_from_s)
 
-        clocks_s = [self._clock_s(channel) for channel in meter.channels]
-        for channel, clock_s in zip(meter.channels, clocks_s, strict=True):
-            self._load(channel, clock_s or max(clocks_s))
-        rows = meter.merge(sampling)
+        clocks_s = {channel.name: self._clock_s(channel) for channel in meter.channels}
+        self._add_stored_parts(usual_s := clocks_s[MAINS] or max(clocks_s.values()))
         for channel in meter.channels:
+            self._load(channel, clocks_s.get(channel.name) or usual_s)
+        rows = meter.merge(sampling)
+        for channel in meter.mains, meter.battery:
             self._hold_back(channel, update)
             for start_s, stop_s in update.stale_s[channel.name].tolist():
                 meter.note_given(start_s, stop_s, now_s)
         due.windows += update.windows()
         due.battery_windows += update.battery_windows()
 
-        stop_s = meter.follow_until_s(sampling, self.wait, *rows)
+        stop_s = meter.follow_until_s(sampling, self.wait, rows.mains, rows.battery)
         is_complete = meter.is_complete(sampling)
-        goes_on = any(channel.has_later_readings for channel in meter.channels)
+        goes_on = meter.mains.has_later_readings or meter.battery.has_later_readings
         if change := update.battery_change(END_S if is_complete or goes_on else stop_s):
             due.changes.append(change)
         meter.followed_until_s, meter.unfollowed_from_s = 0, END_S
         if change and not is_complete:
             meter.followed_until_s = meter.unfollowed_from_s = stop_s
         meter.is_loaded = True
-        meter.move_on(sampling, self.wait, sampling.context_of(rows[0])[0])
+        meter.move_on(sampling, self.wait, sampling.context_of(rows.mains)[0])
+
+    def _add_stored_parts(self, clock_s: float) -> None:
+        """Give the meter a channel for each part that the folder has around this time, or later."""
+        for name in self.history.parts(int(clock_s) - sum(self.sampling.longest_context_s), END_S):
+            self.meter.channel(name)
 
     def _merged_days(self, channel: LiveChannel) -> Iterator[MergedDay]:
         """The folder has the late readings already, so its cells without them stand for before."""
@@ -119,7 +124,7 @@ class MeterRepair:
         cell_s = self.sampling.cell_s(channel.name)
         channel.clock_s, day = clock_s, int(clock_s // DAY_S)
         channel.open_from_s = channel.closed_until_s(self.sampling, self.wait)
-        reach_s = max(sum(self.sampling.longest_context_s), MARGIN_S) + _LONGEST_ROW_S
+        reach_s = max(sum(self.sampling.longest_context_s), MARGIN_S) + 2 * LONGEST_ROW_S
         channel.first_day = max(channel.open_from_s - reach_s, 0) // DAY_S
         first_s = channel.first_day * DAY_S
         # A new reading can change the next day's rows, which rest on the start of the day after.

@@ -20,8 +20,17 @@ from wattprint.io.sinks import shard_of
 from wattprint.models import Disaggregator
 from wattprint.runners.stateful import Stateful
 from wattprint.schemas import PowerSeries, Reject
+from wattprint.schemas.inventory import kind_of
 from wattprint.schemas.messages import ReadingBatch
-from wattprint.schemas.records import DAY_S, LAST_S, OTHER, BatteryPower, FleetSeries
+from wattprint.schemas.records import (
+    BATTERY,
+    DAY_S,
+    LAST_S,
+    OTHER,
+    BatteryPower,
+    EarlySeries,
+    FleetSeries,
+)
 from wattprint.streaming.power import PowerStep
 from wattprint.streaming.step import LiveSettings
 from wattprint.transforms.base import Transform
@@ -30,6 +39,7 @@ from wattprint.transforms.windows import GatherWindows
 
 _LIVE_OUTPUTS = {
     FleetSeries: "windows",
+    EarlySeries: "windows",
     BatteryChanges: "changes",
     BatteryPower: "batteries",
     Reject: "rejects",
@@ -77,6 +87,7 @@ class WindowPower(Transform):
 class Disaggregate(Transform):
     """Splits each window's mains among appliances, which with ``other`` sum to mains.
 
+    What is measured, such as solar power, is taken off mains first, and gets its own rows.
     If a meter's readings are too coarse for the model, all of its power is under ``other``.
 
     Args:
@@ -100,12 +111,30 @@ def disaggregate[Series: (PowerSeries, FleetSeries)](
     wanted = window.in_span()
     span: dict[str, Any] = {"span": window.span} if isinstance(window, PowerSeries) else {}
     series = replace(window.take(wanted), **span)
-    if not (suited := model.at_interval(window.interval_s)):
-        return replace(series, appliances={OTHER: series.mains})
-    watts = _predict(suited, window, wanted).round(3)
-    estimates = dict(zip(suited.appliances_, watts.T, strict=True))
-    estimates[OTHER] = series.mains - watts.sum(axis=1) + estimates.get(OTHER, 0)
-    return replace(series, appliances=estimates, model=model_id)
+    estimates: dict[str, np.ndarray] = {}
+    if suited := model.at_interval(window.interval_s):
+        watts = _predict(suited, replace(window, mains=_unexplained(window, suited)), wanted)
+        estimates = dict(zip(suited.appliances_, np.nan_to_num(watts).round(3).T, strict=True))
+    for name, watts in series.measured.items():
+        is_measured = ~np.isnan(watts)
+        if (kind := kind_of(name)) in estimates:
+            estimates[kind] = np.where(is_measured, 0, estimates[kind])
+        estimates[name] = np.where(is_measured, watts.round(3), estimates.get(name, np.nan))
+    estimates.pop(OTHER, None)
+    estimates[OTHER] = series.mains - np.nansum(list(estimates.values()), axis=0)
+    return replace(series, appliances=estimates, model=model_id if suited else "", measured={})
+
+
+def _unexplained(window: PowerSeries | FleetSeries, model: Disaggregator) -> np.ndarray:
+    """Return the part of mains that is for the model to split, with NaN where there is none."""
+    load = window.mains
+    for name, watts in sorted(window.measured.items()):
+        if name == OTHER:
+            load = np.where(np.isnan(watts), load, np.nan)
+        # A model that has learnt a battery expects to see it in mains.
+        elif name != BATTERY or BATTERY not in model.appliances_:
+            load = load - np.nan_to_num(watts)
+    return load
 
 
 def _predict[Series: (PowerSeries, FleetSeries)](
@@ -147,6 +176,6 @@ def _split_readings(batch: ReadingBatch, shards: int) -> Iterator[tuple[int, Rea
     parts: dict[int, ReadingBatch] = defaultdict(ReadingBatch)
     for message in batch.mains:
         parts[shard_of(message[0], shards)].mains.append(message)
-    for message in batch.battery:
-        parts[shard_of(message[0], shards)].battery.append(message)
+    for other in batch.others:
+        parts[shard_of(other[0], shards)].others.append(other)
     yield from parts.items()

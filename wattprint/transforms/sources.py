@@ -83,11 +83,11 @@ def _decode(batch: MessageBatch) -> Iterator[Any]:
             meter = decode_meter(message.key)
             # By its timestamp, a message that is read again does not win over a later correction.
             arrival_ms = message.timestamp if 0 < message.timestamp < now_ms else now_ms
-            mains, battery, problem = decode_readings(message.value or b"", arrival_ms * 1000)
+            mains, others, problem = decode_readings(message.value or b"", arrival_ms * 1000)
             if mains:
                 readings.mains.append((meter, mains))
-            if battery:
-                readings.battery.append((meter, battery))
+            if others:
+                readings.others += ((meter, channel, flat) for channel, flat in others.items())
         except InputError as error:
             problem = str(error)
         if problem:
