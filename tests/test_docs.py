@@ -16,6 +16,7 @@ from wattprint.cli.app import app
 from wattprint.data import ReadOptions, discover, load_power, simulator
 from wattprint.data.profiles import built_in_profiles, load_profiles
 from wattprint.evaluation import fit_disaggregator
+from wattprint.io.mapping import load_mapping
 from wattprint.models import load_model, save_model
 from wattprint.schemas.frames import decode_frame
 from wattprint.schemas.messages import decode_readings
@@ -23,8 +24,8 @@ from wattprint.schemas.site import load_site
 
 ROOT = Path(__file__).parents[1]
 PAGES = {path.stem: path for path in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])}
-# These need real recordings or Flink, or have a test of their own, and are only parsed.
-NOT_RUN = re.compile(r"\$DATA|PLAID|house_1|--runner|wattprint demo")
+# These need real recordings, Flink or a service, or have a test of their own, and are only parsed.
+NOT_RUN = re.compile(r"\$DATA|PLAID|house_1|--runner|wattprint demo|--mqtt|notify")
 EXPORT = "Time,L1 [kW],L2 [kW],Circuit 4 [kW]\n" + "".join(
     f"2024-03-01 12:{minute:02},1.5,0.5,1\n" for minute in range(60)
 )
@@ -87,10 +88,13 @@ def test_the_commands_run(page, request, monkeypatch):
             assert result.exit_code == 0, f"{line}: {result.stderr}"
 
 
-def test_the_site_files_are_read(tmp_path):
+def test_the_site_files_and_mappings_are_read(tmp_path):
     for text in (text for page in PAGES if page != "exports" for text in blocks(page, "toml")):
         (tmp_path / "site.toml").write_text(text)
-        assert load_site(tmp_path / "site.toml") != load_site(None)
+        if text.startswith("# meters.toml"):
+            assert load_mapping(tmp_path / "site.toml").terms
+        else:
+            assert load_site(tmp_path / "site.toml") != load_site(None)
 
 
 def test_the_profile_is_read_and_the_built_in_ones_are_listed(tmp_path):

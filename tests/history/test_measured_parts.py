@@ -16,7 +16,9 @@ def table(out):
 
 
 @pytest.mark.parametrize("minutes", [1, 15])
-def test_a_home_with_panels_and_a_battery_has_the_appliances_of_one_without(home, tmp_path, minutes):
+def test_a_home_with_panels_and_a_battery_has_the_appliances_of_one_without(
+    home, tmp_path, minutes
+):
     series = home.power(2)
     load = pd.Series(series.mains - series.appliances["battery"], pd.to_datetime(series.time_ns))
     load = load.resample(f"{minutes}min").mean().round(1).tz_localize("UTC")
@@ -46,7 +48,9 @@ def test_a_plug_replaces_the_estimate_of_its_kind_while_it_reports(home, tmp_pat
 
 def test_no_appliance_is_estimated_where_a_counters_energy_was_spread(home, tmp_path):
     series = home.power(2)
-    kwh = pd.Series(series.mains.clip(0).cumsum() / 60_000, pd.to_datetime(series.time_ns, utc=True))
+    kwh = pd.Series(
+        series.mains.clip(0).cumsum() / 60_000, pd.to_datetime(series.time_ns, utc=True)
+    )
     pd.concat([kwh[:1000], kwh[1600:]]).rename("kWh").to_csv(tmp_path / "a.csv", index_label="time")
     backfill(tmp_path / "a.csv", [], tmp_path / "out")
     rows = table(tmp_path / "out")

@@ -8,7 +8,9 @@ from wattprint.models import Starter
 
 
 def early_minutes(live):
-    return [int(time_ns // 10**9 - START) // 60 for block in live.early for time_ns in block.time_ns]
+    return [
+        int(time_ns // 10**9 - START) // 60 for block in live.early for time_ns in block.time_ns
+    ]
 
 
 def test_each_row_is_estimated_within_a_minute_of_its_end_and_stored_only_when_final(tmp_path):

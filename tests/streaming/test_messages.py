@@ -82,7 +82,7 @@ def test_a_frame_is_read_as_documented(code):
     [
         (b"WPWF", "header"),
         (reading(1) * 5, "header"),
-        (frame([[1], [1]], version=2), "unknown version"),
+        (frame([[1], [1]], version=3), "unknown version"),
         (frame([[1], [1]], code=9), "sample type"),
         (frame([[1], [1]], count=2**32 - 1), "cannot hold"),
         (frame([[], []]), "cannot hold"),

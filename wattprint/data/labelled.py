@@ -41,8 +41,8 @@ def load_power(
         on_note: Takes a sentence for each doubt about a file's readings, such as about their unit.
 
     Returns:
-        A series for each meter. A house's channels with one label are added up. Where solar power
-        is measured, it is added to ``mains``, which is then the home's own load.
+        A series for each meter. A house's channels with one label are added up. Solar power is
+        in ``measured``.
     """
     raw: dict[str, dict[str, dict[str, _Raw]]] = defaultdict(lambda: defaultdict(dict))
     spellings: dict[str, str] = {}
@@ -83,7 +83,6 @@ def _series(meter: str, columns: dict[str, dict[str, _Raw]], interval_s: int) ->
         sums[name] = add_channels([held_means(t, watts, interval_s) for t, watts in joined])
     index, mains = sums.pop(MAINS)
     appliances = {name: values_at(channel, index) for name, channel in sums.items()}
-    if SOLAR in appliances:
-        mains = mains + np.nan_to_num(appliances.pop(SOLAR))
     metered = {name: watts for name, watts in appliances.items() if np.isfinite(watts).any()}
-    return PowerSeries(meter, interval_s, index, mains, metered)
+    measured = {SOLAR: 0 - metered.pop(SOLAR)} if SOLAR in metered else {}
+    return PowerSeries(meter, interval_s, index, mains, metered, measured=measured)

@@ -96,7 +96,7 @@ def fit_disaggregator(
             f"{model.method} is fixed at intervals of {model.interval_s} s, and the data's are "
             f"{meters[0].interval_s} s; give its constructor the parameter interval_s"
         )
-    mains, index = np.concatenate([series.mains for series in meters]), []
+    mains, index = np.concatenate([series.load for series in meters]), []
     watts, start = np.full((len(mains), len(names)), np.nan, order="F"), 0
     for number, series in enumerate(meters):
         model.check_interval(series.interval_s)
@@ -159,12 +159,13 @@ class _Tally:
         for series in meters:
             model.check_interval(series.interval_s)
             start = time.perf_counter()
-            estimates = model.for_meter(series.meter).predict(series.mains, series.index)
+            suited = model.for_meter(series.meter)
+            estimates = suited.predict(series.load, series.index)
             self.predict_s += time.perf_counter() - start
             self.intervals, self.meter = self.intervals + len(estimates), series.meter
             truths = {name.casefold(): watts for name, watts in series.appliances.items()}
             self.spellings = {name.casefold(): name for name in series.appliances} | self.spellings
-            for name, estimate in zip(model.appliances_, estimates.T, strict=True):
+            for name, estimate in zip(suited.appliances_, estimates.T, strict=True):
                 if (key := name.casefold()) in truths:
                     pair = np.array([truths[key], estimate])
                     self.pairs[self.spellings[key]].append(pair[:, np.isfinite(pair).all(axis=0)])

@@ -12,8 +12,8 @@ from wattprint.io.readings import ReadingStore, Withdrawal
 from wattprint.schemas import PowerReadings
 from wattprint.schemas.records import BATTERY, DAY_S, MAINS, Channel
 from wattprint.signal.cells import CELL, NO_CELLS, merge_readings, to_cells
-from wattprint.signal.parts import PartRows
-from wattprint.signal.resample import MARGIN_S, join_records, rows_between
+from wattprint.signal.parts import PartRows, without_parts
+from wattprint.signal.resample import MARGIN_S, NO_ROWS, join_records, rows_between
 from wattprint.signal.runs import consecutive_runs
 from wattprint.signal.spans import NO_SPANS
 
@@ -168,6 +168,12 @@ class MeterHistory:
         return {
             name: self._resampled(resample, name, *span_s) for name in names or self.parts(*span_s)
         }
+
+    def followed_mains(self, start_s: int, stop_s: int) -> np.ndarray:
+        """Return the rows through which a battery is followed: mains less its measured parts."""
+        if not self.sampling.follows_mains or not len(rows := self.rows(MAINS, start_s, stop_s)):
+            return NO_ROWS
+        return without_parts(rows, self.part_rows(start_s, stop_s))
 
     def _resampled(
         self, resample: Callable[..., np.ndarray], channel: Channel, start_s: int, stop_s: int

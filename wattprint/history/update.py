@@ -9,9 +9,8 @@ from wattprint.history.batteries import BatteryChange
 from wattprint.history.meter import CHANNELS, LONGEST_ROW_S, MergedDay, MeterHistory
 from wattprint.history.windows import battery_window, cut_windows
 from wattprint.schemas import PowerSeries
-from wattprint.schemas.records import BATTERY, DAY_S, END_S, MAINS, SOLAR, Channel
-from wattprint.signal.parts import without_solar
-from wattprint.signal.resample import MARGIN_S, NO_ROWS, changed_spans
+from wattprint.schemas.records import BATTERY, DAY_S, END_S, MAINS, Channel
+from wattprint.signal.resample import MARGIN_S, changed_spans
 from wattprint.signal.spans import NO_SPANS, merge_spans
 
 
@@ -60,7 +59,9 @@ class MeterUpdate:
             merged = [day for day in days if day.channel == part]
             near = merge_spans([(day.day - 1, day.day + 2) for day in merged]) * DAY_S
             for start_s, stop_s in near.tolist():
-                rows = (each.part_rows(start_s, stop_s, [part])[part] for each in (earlier, history))
+                rows = (
+                    each.part_rows(start_s, stop_s, [part])[part] for each in (earlier, history)
+                )
                 update.mark_explained(changed_spans(*rows))
         return update
 
@@ -120,9 +121,7 @@ class MeterUpdate:
         history = self.history
         start_s = history.sampling.alert_boundary(min(self.alerts_from_s, stop_s))
         battery = history.rows(BATTERY, start_s, stop_s)
-        mains = history.rows(MAINS, start_s, stop_s) if history.sampling.follows_mains else NO_ROWS
-        if len(mains):
-            mains = without_solar(mains, history.part_rows(start_s, stop_s, [SOLAR]))
+        mains = history.followed_mains(start_s, stop_s)
         return BatteryChange(history.meter, start_s, stop_s, stop_s, battery, mains, True)
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
 from wattprint.io.parquet import CHECKPOINTS, READINGS, StagedFile, stage_table
@@ -20,7 +21,7 @@ from wattprint.schemas.alerts import (
     alerts_table,
     latest_versions,
 )
-from wattprint.schemas.records import DAY_NS, BatteryPower, FleetSeries
+from wattprint.schemas.records import DAY_NS, OTHER, BatteryPower, EarlySeries, FleetSeries
 from wattprint.schemas.results import battery_table, events_table, power_table, rejects_table
 from wattprint.schemas.site import Ratings
 from wattprint.schemas.updates import BatteryUpdate, BatteryUpdates
@@ -29,6 +30,7 @@ Record = PowerSeries | FleetSeries | Events | Reject | PowerReadings | Withdrawa
 """What a pipeline gives to the results folder."""
 
 _SHOWN_ALERTS = 5
+_EXPORT_W = -50
 _FILE_READINGS = Scope(READINGS, ("meter", "source"))
 
 
@@ -107,7 +109,8 @@ class Receipt:
     episodes: dict[tuple[str, int], Alert] = field(default_factory=dict)
     """The latest version of each alert, by its meter and time."""
     counts: Counter[str] = field(default_factory=Counter)
-    """It has ``intervals``, ``lone_intervals``, ``seconds``, ``events``, ``rejects``, and the
+    """It has ``intervals``, ``lone_intervals``, ``exports`` (the intervals with generation that
+    nothing measures), ``seconds``, ``events``, ``rejects``, and the
     ``alerts`` that are new."""
     energy_wh: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
     events: Counter[str] = field(default_factory=Counter)
@@ -159,8 +162,10 @@ class Receipt:
     def _note_estimates(self, block: PowerSeries | FleetSeries) -> None:
         self.counts["intervals"] += len(block.index)
         self.counts["seconds"] += len(block.index) * block.interval_s
+        self.counts["exports"] += np.count_nonzero(block.appliances[OTHER] < _EXPORT_W)
         for name, watts in block.appliances.items():
-            self.energy_wh[name] += float(watts.sum()) * block.interval_s / 3600
+            if (is_known := ~np.isnan(watts)).any():
+                self.energy_wh[name] += float(watts[is_known].sum()) * block.interval_s / 3600
         if isinstance(block, PowerSeries):
             ends = {block.meter: int(block.time_ns[-1])} if len(block.index) else {}
             is_lone = bool((block.index[1:] - block.index[:-1] > 1).all())
@@ -208,6 +213,8 @@ class HeldRows:
         self._readings: list[PowerReadings] = []
 
     def add(self, record: Record) -> None:
+        if isinstance(record, EarlySeries):
+            return
         self.receipt.note(record)
         # These two come one at a time, and a table for each would be slow.
         if isinstance(record, Reject):

@@ -172,8 +172,9 @@ def _runs(blocks: Iterable[PowerReadings], speed: float | None) -> Iterator[_Mes
 
 def _frames(block: Waveform) -> Iterator[_Message]:
     """Yield frames of up to a second, without the samples that are missing."""
-    size = min(round(block.sample_rate), _FRAME_SAMPLES)
-    for start, stop in true_runs(np.isfinite(block.voltage + block.current)).tolist():
+    size = min(round(block.sample_rate), _FRAME_SAMPLES // block.phases)
+    present = np.isfinite(block.voltage + block.current).reshape(-1, len(block)).all(axis=0)
+    for start, stop in true_runs(present).tolist():
         for first in range(start, stop, size):
             frame = block.take(first, min(first + size, stop))
             yield _Message(frame.stop_ns, "waveform", block.meter, encode_frame(frame))

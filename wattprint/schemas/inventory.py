@@ -1,6 +1,7 @@
 """What a user knows of a home's appliances."""
 
 import re
+from collections.abc import Iterable
 from typing import Annotated
 
 import msgspec
@@ -13,6 +14,8 @@ KINDS = (
     *("water_heater", "heat_pump", "car_charger", "ebike_charger"),
 )
 """The kinds of appliance that the starter model knows."""
+OWNABLE = *KINDS, SOLAR
+"""The things of which it can tell whether a home has them."""
 ALWAYS_ON = "always_on"
 RESERVED = ALWAYS_ON, OTHER, BATTERY, SOLAR, UNKNOWN
 """The names that results use for other things, and that no load may take."""
@@ -64,3 +67,16 @@ class Inventory(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 def kind_of(name: str) -> str | None:
     """Return the kind that a name means, however its words are joined, or None if it is unknown."""
     return _SPELLINGS.get(re.sub(r"[\s_/-]", "", name.casefold()))
+
+
+def kind_in(label: str) -> str | None:
+    """Return the kind that some words of a label mean, as in ``Kitchen Fridge 2``, or None."""
+    words = re.findall(r"[^\W\d_]+", label.casefold())
+    runs = ("".join(words[k : k + count]) for count in (3, 2, 1) for k in range(len(words)))
+    return next((_SPELLINGS[run] for run in runs if run in _SPELLINGS), None)
+
+
+def in_usual_order(names: Iterable[str]) -> list[str]:
+    """Return the distinct names with the known kinds first, and always-on power last."""
+    places = {name: place for place, name in enumerate(KINDS)} | {ALWAYS_ON: len(KINDS) + 1}
+    return sorted(set(names), key=lambda name: (places.get(name, len(KINDS)), name))

@@ -162,6 +162,11 @@ class PowerSeries:
         """Return a mask of the rows that are not just context."""
         return self.span.holds(self.time_ns) if self.span else np.ones(len(self.index), bool)
 
+    @property
+    def load(self) -> np.ndarray:
+        """The (n,) watts that are left for a model to split: mains without what is measured."""
+        return self.mains - sum(map(np.nan_to_num, self.measured.values()))
+
     def take(self, rows: slice | np.ndarray) -> Self:
         """Return a series of only these rows, with no ``span``."""
         return replace(self, span=None, **_taken(self, rows))
@@ -256,6 +261,9 @@ class Reject:
     input: str = ""
     time_ns: int | None = None
     """A message's timestamp, or a window's start."""
+    meter: str = field(default="", compare=False)
+    reading_ns: int | None = field(default=None, compare=False)
+    """For a table's row that has a time but no usable value: that time, and any meter it names."""
 
     def __str__(self) -> str:
         return f"{self.source}{', ' if self.place else ''}{self.place}: {self.reason}"

@@ -1,7 +1,8 @@
 """The JSON messages that a stream sends: estimates, events and alerts."""
 
+import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Literal
 
 import msgspec
@@ -9,7 +10,7 @@ import numpy as np
 
 from wattprint.schemas.alerts import Alert, alert_fields, alert_times_ns
 from wattprint.schemas.events import Events
-from wattprint.schemas.records import FleetSeries
+from wattprint.schemas.records import EarlySeries, FleetSeries
 
 VERSION = 1
 
@@ -23,8 +24,9 @@ def encode_results(results: FleetSeries | Events) -> Iterator[tuple[str, bytes]]
         rows = np.column_stack(list(results.appliances.values())).tolist()
         filled = np.zeros(len(rows), bool) if results.filled is None else results.filled
         shared = {"interval_s": results.interval_s, "model": results.model}
+        shared["final"] = not isinstance(results, EarlySeries)
         fields = [
-            {"watts": dict(zip(results.appliances, row, strict=True)), "filled": is_filled} | shared
+            {"watts": _known(results.appliances, row), "filled": is_filled} | shared
             for row, is_filled in zip(rows, filled.tolist(), strict=True)
         ]
         times = names = _spelled(results.time_ns, "s")
@@ -40,6 +42,10 @@ def encode_results(results: FleetSeries | Events) -> Iterator[tuple[str, bytes]]
     for meter, time, name, body in zip(meters, times, names, fields, strict=True):
         head = {"version": VERSION, "id": f"{meter}/{name}", "meter": meter, "time": time}
         yield meter, _encode(head | body)
+
+
+def _known(names: Iterable[str], row: list[float]) -> dict[str, float]:
+    return {name: watts for name, watts in zip(names, row, strict=True) if not math.isnan(watts)}
 
 
 def encode_alert(alert: Alert) -> tuple[str, bytes]:

@@ -25,11 +25,12 @@ def measured_parts(rows: np.ndarray, parts: PartRows) -> dict[str, np.ndarray]:
     return {name: 0 - watts if name == SOLAR else watts for name, watts in known.items()}
 
 
-def without_solar(rows: np.ndarray, parts: PartRows) -> np.ndarray:
-    """Return a copy of rows of mains, as they would be if the home had no solar panels."""
+def without_parts(rows: np.ndarray, parts: PartRows) -> np.ndarray:
+    """Return a copy of rows of mains, less all that is measured, as a model sees them."""
     rows = rows.copy()
-    if len(parts.get(SOLAR, ())):
-        rows["watts"] += np.nan_to_num(_overlap_means(rows, parts[SOLAR]))
+    for name, watts in measured_parts(rows, parts).items():
+        if name != OTHER:
+            rows["watts"] -= np.nan_to_num(watts)
     return rows
 
 

@@ -20,7 +20,7 @@ from wattprint.schemas.records import (
     MAINS,
     Channel,
 )
-from wattprint.signal.parts import PartRows, without_solar
+from wattprint.signal.parts import PartRows, without_parts
 from wattprint.signal.resample import NO_ROWS, changed_spans, rows_between
 from wattprint.streaming.channel import LiveChannel
 from wattprint.streaming.screening import WIDTH
@@ -186,7 +186,7 @@ class LiveMeter(msgspec.Struct, array_like=True, gc=False):
             due.early_windows += (window for window in windows if len(window.index))
         if span_s := self._take_stale(self.battery, battery, sampling, wait, now_s):
             due.battery_windows.append(battery_window(name, battery, *span_s))
-        followed = without_solar(mains, parts) if sampling.follows_mains else NO_ROWS
+        followed = without_parts(mains, parts) if sampling.follows_mains else NO_ROWS
         due.changes += self._take_unfollowed(name, sampling, stop_s, battery, followed)
         self.move_on(sampling, wait, history_s)
         return True

@@ -126,6 +126,9 @@ class PowerStep(MeterStep[LiveMeter]):
         self._writer.add_only(held.stage(self._writer.staging).files)
         return rejects
 
+    def before_saving(self) -> Iterable[Any]:
+        return self.store_readings()
+
     def restore(self, part: bytes) -> None:
         if migration.is_version_1(part):
             meters, is_current = migration.live_meters(part), False

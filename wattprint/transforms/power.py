@@ -111,48 +111,60 @@ def disaggregate[Series: (PowerSeries, FleetSeries)](
     wanted = window.in_span()
     span: dict[str, Any] = {"span": window.span} if isinstance(window, PowerSeries) else {}
     series = replace(window.take(wanted), **span)
-    estimates: dict[str, np.ndarray] = {}
-    if suited := model.at_interval(window.interval_s):
-        watts = _predict(suited, replace(window, mains=_unexplained(window, suited)), wanted)
-        estimates = dict(zip(suited.appliances_, np.nan_to_num(watts).round(3).T, strict=True))
+    suited = model.at_interval(window.interval_s)
+    estimates = _estimates(suited, window, wanted) if suited else {}
     for name, watts in series.measured.items():
         is_measured = ~np.isnan(watts)
         if (kind := kind_of(name)) in estimates:
-            estimates[kind] = np.where(is_measured, 0, estimates[kind])
+            estimates[kind] = np.where(is_measured, 0 * estimates[kind], estimates[kind])
         estimates[name] = np.where(is_measured, watts.round(3), estimates.get(name, np.nan))
     estimates.pop(OTHER, None)
     estimates[OTHER] = series.mains - np.nansum(list(estimates.values()), axis=0)
     return replace(series, appliances=estimates, model=model_id if suited else "", measured={})
 
 
-def _unexplained(window: PowerSeries | FleetSeries, model: Disaggregator) -> np.ndarray:
-    """Return the part of mains that is for the model to split, with NaN where there is none."""
-    load = window.mains
-    for name, watts in sorted(window.measured.items()):
-        if name == OTHER:
-            load = np.where(np.isnan(watts), load, np.nan)
-        # A model that has learnt a battery expects to see it in mains.
-        elif name != BATTERY or BATTERY not in model.appliances_:
-            load = load - np.nan_to_num(watts)
-    return load
-
-
-def _predict[Series: (PowerSeries, FleetSeries)](
+def _estimates[Series: (PowerSeries, FleetSeries)](
     model: Disaggregator, window: Series, wanted: np.ndarray
-) -> np.ndarray:
+) -> dict[str, np.ndarray]:
+    """Return each appliance's watts in the wanted rows, with NaN for a meter that has no such."""
+    load, battery = window.mains, window.measured.get(BATTERY)
+    for name, watts in sorted(window.measured.items()):
+        if name == OTHER:  # These rows are hidden from the model.
+            load = np.where(np.isnan(watts), load, np.nan)
+        elif name != BATTERY:
+            load = load - np.nan_to_num(watts)
+    estimates = {name: np.full(np.count_nonzero(wanted), np.nan) for name in model.appliances_}
+    for estimator, index, rows in _by_model(model, window):
+        passes = [(estimator, load, wanted)]
+        if battery is not None and (plain := estimator.without_battery()):
+            # A model that has learnt a battery is used only where the battery is not measured.
+            rest = wanted & (np.isnan(battery) & (plain is not estimator))
+            passes = [
+                (estimator, load, rest),
+                (plain, load - np.nan_to_num(battery), wanted & ~rest),
+            ]
+        for chosen, mains, asked in passes:
+            if (is_asked := asked & rows).any():
+                watts = chosen.predict(mains[rows], index[rows], asked[rows])
+                for name, column in zip(chosen.appliances_, np.nan_to_num(watts).T, strict=True):
+                    estimates[name][is_asked[wanted]] = column.round(3)
+    return estimates
+
+
+def _by_model(
+    model: Disaggregator, window: PowerSeries | FleetSeries
+) -> Iterator[tuple[Disaggregator, np.ndarray, np.ndarray]]:
+    """Yield each model that the window's meters have, the rows' interval numbers, and its mask."""
     if isinstance(window, PowerSeries):
-        return model.for_meter(window.meter).predict(window.mains, window.index, wanted)
+        yield model.for_meter(window.meter), window.index, np.ones(len(window.index), bool)
+        return
     # Set centuries apart, the meters pass through the model in one call.
     index = window.index + window.codes * np.int64(LAST_S * model.cycle)
     codes_of: dict[Disaggregator, list[int]] = defaultdict(list)
     for code, meter in enumerate(window.meters):
         codes_of[model.for_meter(meter)].append(code)
-    watts = np.empty((np.count_nonzero(wanted), len(model.appliances_)))
     for estimator, codes in codes_of.items():
-        rows = np.isin(window.codes, codes) if len(codes_of) > 1 else slice(None)
-        found = estimator.predict(window.mains[rows], index[rows], wanted[rows])
-        watts[rows if isinstance(rows, slice) else rows[wanted]] = found
-    return watts
+        yield estimator, index, np.isin(window.codes, codes)
 
 
 class _DisaggregateFn(beam.DoFn):
@@ -164,7 +176,8 @@ class _DisaggregateFn(beam.DoFn):
         model = self.model.get()
         with model_time():
             estimates = disaggregate(window, model, cached_model_id(model))
-        count("intervals", len(estimates.index))
+        if not isinstance(window, EarlySeries):
+            count("intervals", len(estimates.index))
         if self.warn and not estimates.model and window.meter not in self.warned:
             self.warned.add(window.meter)
             problem = too_coarse(window.interval_s, model)

@@ -13,7 +13,7 @@ from wattprint.models.hazards import BatteryTracker
 from wattprint.models.power import readings, time_series
 from wattprint.models.settings import Interval, checked_settings
 from wattprint.schemas import InputError, ModelError
-from wattprint.schemas.records import BATTERY, DAY_S, LAST_S
+from wattprint.schemas.records import BATTERY, DAY_S, LAST_S, MAX_VALUE
 from wattprint.schemas.site import Ratings, Site
 from wattprint.schemas.trust import Trust
 from wattprint.signal.context import Context
@@ -151,6 +151,23 @@ class Disaggregator(RegressorMixin, Model):
         self._learn(mains, np.maximum(watts, self.lowest_w_, out=watts), index)
         return self
 
+    def fit_like(
+        self, other: Disaggregator, mains: np.ndarray, watts: np.ndarray, index: np.ndarray
+    ) -> Self:
+        """Learn as a part of ``other``, from the checked arrays that its ``_learn`` was given."""
+        self.appliances_, self.battery_ = other.appliances_, None
+        self.lowest_w_, self.highest_w_ = other.lowest_w_, other.highest_w_
+        self.mains_shift_w_ = other.mains_shift_w_
+        self._learn(mains, watts, index)
+        return self
+
+    def estimates(
+        self, mains: np.ndarray, index: np.ndarray, rows: np.ndarray
+    ) -> dict[str, np.ndarray]:
+        """Return each appliance's (rows,) watts, for checked arrays as ``_estimate`` takes them."""
+        watts = self._bounded(self._estimate(mains, index, rows), mains[rows])
+        return dict(zip(self.appliances_, watts.T, strict=True))
+
     def predict(
         self, mains: Any, index: np.ndarray | None = None, wanted: np.ndarray | None = None
     ) -> Any:
@@ -216,9 +233,13 @@ class Disaggregator(RegressorMixin, Model):
         """
         return self if interval_s == self.interval_s else None
 
-    def for_meter(self, meter: str) -> Self:
-        """Return the model for one meter, with the same ``appliances_``. Usually it is this one."""
+    def for_meter(self, meter: str) -> Disaggregator:
+        """Return the model for one meter, which has some or all of ``appliances_``."""
         return self
+
+    def without_battery(self) -> Disaggregator | None:
+        """Return the model for mains less a measured battery, or None if it expects the battery."""
+        return None if BATTERY in self.appliances_ else self
 
     def particular_meters(self) -> list[str]:
         """Return the sorted names of the meters for which ``for_meter`` gives another model."""
@@ -227,6 +248,10 @@ class Disaggregator(RegressorMixin, Model):
     def trust(self) -> list[Trust]:
         """Return how far to trust each appliance, for a model that has no held-out scores."""
         return []
+
+    def ownership(self) -> dict[str, tuple[float, float]]:
+        """Return the probability that the home has each thing, and its kWh a day, where known."""
+        return {}
 
     def caveats(self, site: Site) -> Iterator[str]:
         """Yield a note for each thing that the site file asks for but the model cannot do."""
@@ -252,6 +277,13 @@ class Disaggregator(RegressorMixin, Model):
         checked_settings(type(self), self.get_params(deep=False))
         if DAY_S % self.interval_s:
             raise InputError(f"an interval of {self.interval_s} s does not divide a day")
+
+    def _know(self, appliances: list[str]) -> Self:
+        """Take these as ``appliances_``, with no upper bound on their watts."""
+        self.appliances_, self.mains_shift_w_ = appliances, np.float64(0)
+        self.lowest_w_ = np.zeros(len(appliances))
+        self.highest_w_ = self.lowest_w_ + MAX_VALUE
+        return self
 
     def _shifted(self, mains: np.ndarray) -> np.ndarray:
         """Return mains made non-negative by ``mains_shift_w_``."""
