@@ -119,10 +119,19 @@ def test_an_alert_waits_for_the_lateness_and_not_the_look_ahead(
     assert len(live.send_each(as_messages(readings[last + 9 : last + 12])).alerts) == 1
 
 
+@pytest.mark.parametrize("every_s", [1, 10, 30])
+def test_a_measured_batterys_alert_comes_with_the_first_reading_after_its_evidence(live, every_s):
+    for time_s in range(START + 1, START + 600, every_s):
+        if live.send(as_messages([Reading("m", time_s, 1000, 900)])).alerts:
+            break
+    assert 0 <= time_s - live.alerts[0].time_ns / 1e9 <= every_s
+    assert live.repairs <= 1
+
+
 def test_a_battery_that_falls_silent_still_has_its_alert_while_mains_goes_on(live):
-    readings = [Reading("m", START + 60 * k, 1000, 900 * (k > 30)) for k in range(38)]
+    readings = [Reading("m", START + 60 * k, 1000, 900 * (k > 30)) for k in range(36)]
     assert not live.send(as_messages(readings)).alerts
-    for k in range(38, 43):
+    for k in range(36, 41):
         live.wait(60).send(minutes(k, k + 1))
     assert [alert.hazard for alert in live.alerts] == ["fast_charge"]
 

@@ -15,9 +15,9 @@ from wattprint.io.readings import ReadingStore
 from wattprint.models.hazards import Watch, Watcher
 from wattprint.schemas import Span
 from wattprint.schemas.alerts import Alert, latest_versions
-from wattprint.schemas.records import BATTERY, BATTERY_INTERVAL_S, DAY_S, END_S, MAINS, SECOND_NS
+from wattprint.schemas.records import BATTERY, BATTERY_INTERVAL_S, DAY_S, END_S, SECOND_NS
 from wattprint.schemas.updates import BatteryUpdate, Checkpoint
-from wattprint.signal.resample import NO_ROWS, rows_between
+from wattprint.signal.resample import rows_between
 
 
 class BatteryChange(msgspec.Struct, array_like=True):
@@ -78,7 +78,7 @@ class BatteryFollower:
             course = BatteryCourse(watch, checkpoint.day, checkpoint.day * DAY_S)
         if course.stop_s < time_s:
             history, span_s = MeterHistory(meter, store, self.sampling, {}), (course.stop_s, time_s)
-            mains = history.rows(MAINS, *span_s) if self.sampling.follows_mains else NO_ROWS
+            mains = history.followed_mains(*span_s)
             self._advance(meter, course, history.rows(BATTERY, *span_s), mains, [])
         return course
 
