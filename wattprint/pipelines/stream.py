@@ -19,6 +19,7 @@ from wattprint.pipelines.live.cluster import run_on_cluster
 from wattprint.pipelines.live.job import OnStatus, Status, StreamJob, StreamOptions
 from wattprint.pipelines.live.kafka import KafkaTransport
 from wattprint.pipelines.live.local import run_locally
+from wattprint.pipelines.live.monitoring import serving_status
 from wattprint.pipelines.live.transport import INPUT_TOPICS, Transport
 from wattprint.pipelines.summary import model_notes
 from wattprint.runners.options import RunnerChoice
@@ -82,7 +83,8 @@ def stream(
             on_note(text)
         job = plan(transport, chosen, out, options, known)
         if choice.is_local:
-            return run_locally(job, topic_ids, choice.flags, on_status, stop)
+            with serving_status(options.metrics_host, options.metrics_port, on_status) as on_status:
+                return run_locally(job, topic_ids, choice.flags, on_status, stop)
         run_on_cluster(job, choice.flags, stop, on_note)
         if receivers and options.until_idle_s is None and not stop.is_set():
             on_note("pushing the job's alerts; Ctrl-C ends that, and leaves the job running")

@@ -9,13 +9,18 @@ from typer import Argument, Option
 from wattprint.cli.errors import plain_errors
 from wattprint.cli.options import (
     Brokers,
+    ConsumerGroup,
     KafkaConfig,
+    MetricsHost,
+    MetricsPort,
     ModelClasses,
     Models,
     Results,
     SitePath,
     TopicPrefix,
+    Topics,
     chosen_models,
+    topic_names,
 )
 from wattprint.cli.reading import reads_files
 
@@ -52,6 +57,10 @@ def stream(
     readers: Annotated[int, Option(metavar="N", help="Kafka readers, on a cluster.")] = 2,
     topic_prefix: TopicPrefix = "wattprint",
     kafka_config: KafkaConfig = None,
+    topic: Topics = None,
+    consumer_group: ConsumerGroup = None,
+    metrics_port: MetricsPort = None,
+    metrics_host: MetricsHost = "127.0.0.1",
 ) -> None:
     """Run the pipeline on Kafka.
 
@@ -72,8 +81,10 @@ def stream(
         from wattprint.cli.live import run_stream
         from wattprint.pipelines import Kafka, StreamOptions
 
-        options = StreamOptions(until_idle, lateness, waveform_lateness, roll, readers)
-        kafka = Kafka(brokers, topic_prefix, kafka_config)
+        options = StreamOptions(
+            until_idle, lateness, waveform_lateness, roll, readers, metrics_port, metrics_host
+        )
+        kafka = Kafka(brokers, topic_prefix, kafka_config, topic_names(topic), consumer_group)
         models = chosen_models(model, method)
         run_stream(
             kafka, models, out, options, context.args, site, mapping=mapping, notify=notify or []
@@ -110,6 +121,7 @@ def replay(
     ] = 0,
     topic_prefix: TopicPrefix = "wattprint",
     kafka_config: KafkaConfig = None,
+    topic: Topics = None,
     *,
     options: ReadOptions,
 ) -> None:
@@ -120,7 +132,8 @@ def replay(
     from wattprint.cli.live import run_replay
     from wattprint.pipelines import Kafka
 
-    run_replay(data or [], Kafka(brokers, topic_prefix, kafka_config), speed, options, simulate)
+    kafka = Kafka(brokers, topic_prefix, kafka_config, topic_names(topic))
+    run_replay(data or [], kafka, speed, options, simulate)
 
 
 def demo(

@@ -32,7 +32,7 @@ class Outbox:
 
     def post(self, alert: Alert) -> None:
         """Add an alert's message, unless it is history or is there already."""
-        raised_s = alert.time_ns // SECOND_NS
+        raised_s = alert.raised_ns // SECOND_NS
         if time.time() - raised_s > NEWS_S:
             return
         name, message = encode_alert(alert)

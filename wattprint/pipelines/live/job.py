@@ -34,6 +34,7 @@ class StreamOptions:
         waveform_lateness_s: How long, in a meter's own time, to wait for a missing frame.
         roll_s: The longest that rows wait to be written to files.
         readers: On a cluster, how many readers share the partitions.
+        metrics_port, metrics_host: Where this process serves metrics for Prometheus, if anywhere.
     """
 
     until_idle_s: float | None = None
@@ -41,6 +42,8 @@ class StreamOptions:
     waveform_lateness_s: float = 30
     roll_s: float = 120
     readers: int = 2
+    metrics_port: int | None = None
+    metrics_host: str = "127.0.0.1"
 
     def __post_init__(self) -> None:
         for option, value, least, most in [
