@@ -2,6 +2,7 @@
 
 import fnmatch
 import posixpath
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -16,8 +17,9 @@ from wattprint.data.sources import Dataset
 from wattprint.data.waveforms import split_recording
 from wattprint.history.files import FileOutcome
 from wattprint.io import handover
+from wattprint.io.profiles import profile_place, stage_profile
 from wattprint.io.replacing import Scope
-from wattprint.io.results import ResultsFolder
+from wattprint.io.results import ResultsFolder, some_meters
 from wattprint.io.rows import Receipt
 from wattprint.io.shared_model import Folder, SharedModel
 from wattprint.io.sinks import StageResults
@@ -36,6 +38,7 @@ from wattprint.schemas import InputError, ModelError, Span
 from wattprint.schemas.records import ALL_TIME, DAY_NS, Kind
 from wattprint.schemas.site import Site, SiteFile, load_site
 from wattprint.schemas.storage import absolute
+from wattprint.transforms.loads import MeterOutcome
 from wattprint.transforms.sources import ReadPowerFiles, ReadRecordings
 
 _READING = Workload("Reading power", 80 << 20)
@@ -103,8 +106,15 @@ def backfill(
             other_files = folder.stage_json(power.records, FILES_READ) if dataset.power else {}
             if revisions := handover.new_revisions(folder.out, receipt.changed_meters()):
                 other_files |= folder.stage_json(revisions, handover.REVISIONS)
+            followed = [record for record in records if isinstance(record, MeterOutcome)]
+            other_files |= {
+                stage_profile(folder.staging, meter, profile): profile_place(meter)
+                for meter, profile, _ in followed
+                if profile
+            }
             outcome = folder.write(receipt, True, meters, other_files)
-    return summarise(receipt, site, [*dataset.notes, *power.notes, *outcome.notes], folder.model)
+    notes = [*dataset.notes, *power.notes, *_waveform_notes(followed), *outcome.notes]
+    return summarise(receipt, site, notes, folder.model)
 
 
 def _graph(
@@ -117,19 +127,20 @@ def _graph(
 ) -> list[beam.PCollection]:
     """Put files as the source, and staged files as the sink, around the graph."""
     results: dict[str, beam.PCollection] = {}
-    records = []
+    records, readings = [], []
     for name, tasks in inputs.items():
         if name == "power":
-            readings, unread, outcomes = tasks | ReadPowerFiles()
-            found = readings | AnalysePower(models["power"], site, out)
-            records.append(outcomes)
+            read, results["power unread"], outcomes = tasks | ReadPowerFiles()
         else:
             gathered = name == "recordings"
             waveforms, unread = tasks | f"Read {name}" >> ReadRecordings(options, gathered)
-            found = waveforms | f"Identify {name}" >> IdentifyAppliances(
-                models["waveform"], gathered
-            )
-        results |= {f"{name} {key}": rows for key, rows in (found | {"unread": unread}).items()}
+            identify = IdentifyAppliances(models["waveform"], site, out, gathered)
+            found = (waveforms | f"Identify {name}" >> identify) | {"unread": unread}
+            read, outcomes = found.pop("readings"), found.pop("outcomes")
+            results |= {f"{name} {key}": rows for key, rows in found.items()}
+        readings.append(read)
+        records.append(outcomes)
+    results |= tuple(readings) | AnalysePower(models["power"], site, out)
     return records + [
         rows | f"Stage {key}" >> StageResults(staging) for key, rows in results.items()
     ]
@@ -166,9 +177,19 @@ def _choose_models(models: Models, dataset: Dataset, site: Site) -> dict[Kind, M
             f"{dataset.by_kind()[kind][0].path} holds {kind} data, but {name} is for {model.kind} "
             f"data ({model.method}); pass one from `wattprint train` on {kind} data, or none"
         )
+    kinds.append("power")  # Waveforms give readings of power too.
     return {
         kind: model for kind, model in with_defaults(named, kinds, site).items() if kind in kinds
     }
+
+
+def _waveform_notes(outcomes: Sequence[MeterOutcome]) -> list[str]:
+    """List each note once, however many meters it holds for."""
+    meters = defaultdict(set)
+    for outcome in outcomes:
+        for note in outcome.notes:
+            meters[note].add(outcome.meter)
+    return sorted(f"{some_meters(names)}: {note}" for note, names in meters.items())
 
 
 def _replace_earlier_runs(receipt: Receipt, dataset: Dataset) -> None:

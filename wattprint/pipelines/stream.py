@@ -102,12 +102,14 @@ def plan(
     """Make the results folder ready for a stream, with the models where workers can reach them."""
     with ResultsFolder(out).prepared() as meters:
         STORAGE.delete(f"{out}/{STREAM_PARTS}")
+        # Waveforms give readings of power too, so that branch always runs.
+        with_power = with_defaults({}, {"power"} - models.keys(), site) | dict(models)
         shared = {
             kind: SharedModel.saved(model, f"{out}/{STREAM}/models/{kind}")
-            for kind, model in sorted(models.items())
+            for kind, model in sorted(with_power.items())
         }
         site = meters.with_remembered_limits(site)
-        return StreamJob(_transport(broker, None), shared, site, out, options)
+        return StreamJob(_transport(broker, None), shared, site, out, options, tuple(models))
 
 
 def _transport(

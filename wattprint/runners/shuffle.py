@@ -32,7 +32,7 @@ def Shuffle(pairs: beam.PCollection, workload: Workload) -> beam.PCollection:
     Locally the groups come in order of their keys. ``workload`` describes the steps that follow.
     """
     if isinstance(runner := pairs.pipeline.runner, StagedRunner):
-        return runner.cut(pairs, workload)
+        return runner.cut([pairs], workload)
     windowed = pairs | beam.WindowInto(beam.window.GlobalWindows())
     return windowed | beam.Map(_same).with_output_types(tuple[str, Any]) | beam.GroupByKey()
 
@@ -73,13 +73,12 @@ class StagedRunner(InProcessRunner):
         for records in graph({name: self._add_stage(load) for name, load in inputs.items()}):
             records | self.calling(self._keep)
 
-    def cut(self, pairs: beam.PCollection, workload: Workload) -> beam.PCollection:
-        """End the stage of these pairs, and return their groups as the start of a new one."""
-        (
-            pairs
-            | beam.ParDo(_SpillFn(SpillWriter(len(self.stages), self.folder)))
-            | self.calling(self._keep)
-        )
+    def cut(self, inputs: Sequence[beam.PCollection], workload: Workload) -> beam.PCollection:
+        """End the stages of some collections of pairs, and return their groups as a new one."""
+        stage = len(self.stages)
+        for number, pairs in enumerate(inputs):
+            spill = beam.ParDo(_SpillFn(SpillWriter(stage, self.folder)))
+            pairs | f"Spill {stage}.{number}" >> spill | self.calling(self._keep)
         return self._add_stage(workload)
 
     def run_batch(self, stage: int, tasks: list[Any]) -> list[Any]:

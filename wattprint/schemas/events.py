@@ -1,8 +1,8 @@
 """Switching events: one at a time, and as the blocks that pass between transforms."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from typing import NamedTuple, Self
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -20,13 +20,16 @@ class Event(NamedTuple):
         time_ns: The start of the cycle in which the load switched, in Unix nanoseconds.
         change: ``on``, ``off``, or ``running`` for a load that was on when the samples began.
         watts: The load's whole active power. It is positive for ``off`` too.
-        signatures: (rows, points) cycles of the voltage and of the load's current.
+        signatures: (rows, points) cycles of the voltage and of the load's current. After
+            ``FollowLoads`` only the first two rows are left, which are the mean cycles.
         var: The load's reactive power.
         phase: The phases or legs that it draws from, such as ``2`` or ``1+2+3``.
         clarity: From 0 to 1. It is below 1 if there are only a few cycles on a side of the event.
         clamp: The number of the phase whose clamp decided ``change``. It is negative if that clamp
             was taken to be reversed, and 0 if the change does not depend on any clamp.
         evidence: For each phase, the log odds from this event that its clamp is not reversed.
+        onset_ns: When the step was detected. That decides the window to which the event belongs.
+        noise: The RMS amperes by which the signature's current differs between blocks of cycles.
         appliance: The load's name, once it has one.
         confidence: The confidence in that name, from 0 to 1.
     """
@@ -39,12 +42,16 @@ class Event(NamedTuple):
     phase: str = "1"
     clarity: float = 1.0
     clamp: int = 0
-    evidence: tuple[float, ...] = (0.0,) * MAX_PHASES
+    evidence: Sequence[float] = (0.0,) * MAX_PHASES
+    onset_ns: int = 0
+    noise: float = 0.0
     appliance: str = ""
     confidence: float = 0.0
 
 
-_TYPES = np.int64, str, np.float64, np.float32, np.float64, str, np.float64, np.int64, np.float64
+_NAMES = "appliance", "confidence"
+_TYPES: dict[str, type] = {"signatures": np.float32, "change": str, "phase": str, "appliance": str}
+_TYPES |= dict.fromkeys(["time_ns", "clamp", "onset_ns"], np.int64)
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +82,8 @@ class Events:
     clarity: np.ndarray
     clamp: np.ndarray
     evidence: np.ndarray
+    onset_ns: np.ndarray
+    noise: np.ndarray
     appliance: np.ndarray | None = None
     confidence: np.ndarray | None = None
     images: np.ndarray | None = None
@@ -85,14 +94,15 @@ class Events:
     @classmethod
     def of(cls, meter: str, searched: Span, events: Sequence[Event], named: bool = False) -> Self:
         """Return a block of these events. Their appliances are kept only if they are ``named``."""
-        types = (*_TYPES, str, np.float64) if named else _TYPES
-        columns = {
-            name: np.array([event[k] for event in events], kind)
-            for k, (name, kind) in enumerate(zip(Event._fields, types, strict=False))
+        columns: dict[str, Any] = {
+            name: np.array([event[k] for event in events], _TYPES.get(name, np.float64))
+            for k, name in enumerate(Event._fields)
+            if named or name not in _NAMES
         }
-        columns["signatures"] = columns["signatures"].reshape(-1, *SIGNATURE_SHAPE)
+        if not events:
+            columns["signatures"] = columns["signatures"].reshape(0, *SIGNATURE_SHAPE)
         columns["evidence"] = columns["evidence"].reshape(-1, MAX_PHASES)
-        return cls(meter, searched, **columns)  # type: ignore[arg-type]
+        return cls(meter, searched, **columns)
 
     def __len__(self) -> int:
         return len(self.time_ns)
@@ -102,7 +112,3 @@ class Events:
         columns = (getattr(self, name) for name in Event._fields)
         lists = (c if c is self.signatures else c.tolist() for c in columns if c is not None)
         return (Event(*row) for row in zip(*lists, strict=True))
-
-    def without_features(self) -> Self:
-        """Return the block without its images and features, which are large."""
-        return replace(self, images=None, features=None)

@@ -12,7 +12,6 @@ import numpy as np
 
 from wattprint.schemas.events import Event
 from wattprint.schemas.waveforms import MAX_PHASES
-from wattprint.signal.signatures import START
 
 _STRONG, _WEAK = 3.0, 1.5
 """The log odds from an inrush, a sag or a rest at zero, and at most from a gain in harmonics."""
@@ -73,11 +72,11 @@ class Clamps(msgspec.Struct):
     has_positive: list[bool] = msgspec.field(default_factory=lambda: [False] * MAX_PHASES)
     has_negative: list[bool] = msgspec.field(default_factory=lambda: [False] * MAX_PHASES)
 
-    def observe(self, watts: np.ndarray, events: Sequence[Event]) -> None:
-        """Take the (seconds, phases) watts as they were measured, and the events of that time."""
-        for phase, readings in enumerate(watts.T.tolist()):
-            self.has_positive[phase] |= any(reading > _CLEAR_W for reading in readings)
-            self.has_negative[phase] |= any(reading < -_CLEAR_W for reading in readings)
+    def observe(self, watts: Sequence[float], events: Sequence[Event]) -> None:
+        """Take a reading of each phase as it was measured, and the events of that time."""
+        for phase, reading in enumerate(watts):
+            self.has_positive[phase] |= reading > _CLEAR_W
+            self.has_negative[phase] |= reading < -_CLEAR_W
         for event in events:
             if event.clamp:
                 phase = abs(event.clamp) - 1
@@ -92,12 +91,14 @@ class Clamps(msgspec.Struct):
     @property
     def directions(self) -> list[int]:
         """1 for each clamp that is the right way round, and -1 for each that is reversed."""
+        if not any(self.has_negative):
+            return [1] * MAX_PHASES
         return [-1 if odds < 0 else 1 for odds in self._posterior()]
 
     @property
     def is_sure(self) -> bool:
         """Whether every direction is known well enough not to wait for more switchings."""
-        return all(abs(odds) >= _SURE for odds in self._posterior())
+        return not any(self.has_negative) or all(abs(odds) >= _SURE for odds in self._posterior())
 
     def _posterior(self) -> list[float]:
         """A phase that has never read negative power is not reversed, whatever its events say."""
@@ -112,14 +113,12 @@ class Clamps(msgspec.Struct):
 def oriented(event: Event, directions: Sequence[int]) -> Event | None:
     """Return an event as it is with the clamps in these directions, or None if it is no load.
 
-    A load's steady current is the same in either reading of a step, so only ``change`` and the
-    record of the start differ. What seemed to be ``running`` is then the home's export.
+    A load's steady current is the same in either reading of a step, so only ``change``
+    differs. What seemed to be ``running`` is then the home's export.
     """
     if not event.clamp or event.clamp * directions[abs(event.clamp) - 1] > 0:
         return event
     if event.change == "running":
         return None
-    signature = event.signatures.copy()
-    signature[START] = 0
     change = "off" if event.change == "on" else "on"
-    return event._replace(change=change, signatures=signature, clamp=-event.clamp)
+    return event._replace(change=change, clamp=-event.clamp)

@@ -15,7 +15,7 @@ from wattprint.schemas.records import SECOND_NS
 from wattprint.schemas.waveforms import MAX_PHASES, sample_at, time_of_sample
 from wattprint.signal.clamps import Clamps, oriented
 from wattprint.signal.cycles import Cycles, find_cycles
-from wattprint.signal.signatures import CURRENT, START, VOLTAGE
+from wattprint.signal.signatures import CURRENT, START, VOLTAGE, block_noise
 from wattprint.signal.steps import MIN_STEP_W
 from wattprint.signal.switchings import Switching, find_switchings
 
@@ -69,7 +69,9 @@ def find_events(window: Waveform, min_step_w: float = MIN_STEP_W) -> Events:
     ]
     power = _power(window, cycles, searched)
     if not window.span:
-        (clamps := Clamps()).observe(power[:, 0], events)
+        clamps = Clamps()
+        clamps.observe(np.nanmax(power[:, 0], axis=0, initial=0).tolist(), [])
+        clamps.observe(np.nanmin(power[:, 0], axis=0, initial=0).tolist(), events)
         events = [found for event in events if (found := oriented(event, clamps.directions))]
     return replace(Events.of(window.meter, searched, events), power=power)
 
@@ -132,12 +134,13 @@ def _are_one_load(first: Switching, second: Switching) -> bool:
     return first.change == second.change and abs(second.watts / first.watts - 1) < _BALANCED
 
 
-def _event(window: Waveform, parts: _Parts) -> Event:
+def _event(window: Waveform, switchings: _Parts) -> Event:
     """Add up a load's parts.
 
     Each part's cycles start at its own phase's zero crossing. So the sum of their currents is that
     of a single-phase load with the same active and reactive power.
     """
+    parts = switchings
     evidence = tuple(parts[k].evidence if k in parts else 0.0 for k in range(1, MAX_PHASES + 1))
     if len(parts) > 1:
         sizes = {number: part.signature[CURRENT].std() for number, part in parts.items()}
@@ -149,6 +152,7 @@ def _event(window: Waveform, parts: _Parts) -> Event:
         signature[VOLTAGE] /= len(parts)
         signature[START] *= all(part.change == "on" for part in parts.values())
     sample = window.first_sample + round(min(part.sample for part in parts.values()))
+    onset = min(part.onset for part in switchings.values())
     return Event(
         time_ns=time_of_sample(sample, window.sample_rate),
         change=lead.change,
@@ -159,6 +163,8 @@ def _event(window: Waveform, parts: _Parts) -> Event:
         clarity=min(part.clarity for part in parts.values()),
         clamp=number * lead.direction,
         evidence=evidence,
+        onset_ns=time_of_sample(window.first_sample + int(onset + _OFF_SAMPLE), window.sample_rate),
+        noise=block_noise(signature),
     )
 
 

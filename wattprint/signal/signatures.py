@@ -7,6 +7,7 @@ of the voltage.
 import numpy as np
 
 from wattprint.schemas import InputError
+from wattprint.signal.cycle_power import BLOCK_CYCLES
 from wattprint.signal.cycles import POINTS
 
 CYCLES = 20
@@ -45,6 +46,13 @@ def together(running: np.ndarray, switched_on: np.ndarray) -> np.ndarray:
     both = switched_on.copy()
     both[CURRENT:] += running[CURRENT]
     return both
+
+
+def block_noise(signature: np.ndarray) -> float:
+    """Return the RMS amperes by which a signature's steady current differs between its blocks."""
+    blocks = signature[STEADY][: CYCLES // BLOCK_CYCLES * BLOCK_CYCLES]
+    means = blocks.reshape(-1, BLOCK_CYCLES, POINTS).mean(axis=1)
+    return float(np.sqrt(means.var(axis=0, ddof=1).mean()))
 
 
 def has_start(signatures: np.ndarray) -> np.ndarray:

@@ -129,7 +129,9 @@ class _Stretch:
 
         volts = [cycles.volts[state.rows] @ state.weights for state in states]
         own = levels[loaded] - levels[bare] * (volts[loaded] / volts[bare]) ** exponent
-        starting = slice(step.cycle, min(step.cycle + CYCLES * is_on, step.until))
+        # The start is kept only where it is one, whichever way the clamp turns out to point.
+        has_start = is_on and (is_import or surges or is_reactive)
+        starting = slice(step.cycle, min(step.cycle + CYCLES * has_start, step.until))
         found = signature(
             means[loaded][0],
             direction * switched_current(*points[loaded]),

@@ -2,6 +2,7 @@
 
     waveforms | WindowWaveforms() | ExtractCycles()
               | EncodeTrajectories(model) | ExtractFeatures(model) | ClassifyAppliances(model)
+              | FollowLoads(model, site)
 
     readings | WindowPower(model) | Disaggregate(model) | DetectHazards(model, site)
 
@@ -10,6 +11,7 @@ A ``model`` is a fitted estimator, or the path of a model folder that the worker
 """
 
 from wattprint.transforms.hazards import DetectHazards
+from wattprint.transforms.loads import FollowLoads
 from wattprint.transforms.power import Disaggregate, WindowPower
 from wattprint.transforms.sources import ReadRecordings
 from wattprint.transforms.waveforms import (
@@ -27,6 +29,7 @@ __all__ = [
     "EncodeTrajectories",
     "ExtractCycles",
     "ExtractFeatures",
+    "FollowLoads",
     "ReadRecordings",
     "WindowPower",
     "WindowWaveforms",

@@ -194,5 +194,7 @@ class _ExtractFeaturesFn(beam.DoFn):
 def _classify(events: Events, model: SharedModel) -> Events:
     if events.features is None:
         raise ValueError("ClassifyAppliances must come after ExtractFeatures")
-    names, confidence = model.get().name(events.features)
-    return replace(events, appliance=names.astype(str), confidence=confidence * events.clarity)
+    names, confidence = model.get().identify(events.signatures, events.features)
+    notes = model.get().supply_notes(events.signatures)
+    confidence = confidence * events.clarity
+    return replace(events, appliance=names.astype(str), confidence=confidence, notes=notes)

@@ -1,7 +1,7 @@
 """The base class of the methods that name an appliance from its waveforms."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin
@@ -11,15 +11,21 @@ from wattprint.models.base import Model, Progress, quiet
 from wattprint.models.settings import checked_settings
 from wattprint.models.waveforms.folds import undersample
 from wattprint.schemas import InputError
+from wattprint.schemas.records import UNKNOWN
 from wattprint.schemas.storage import Storage
 from wattprint.signal.cycles import POINTS
 from wattprint.signal.images import encode_trajectories
-from wattprint.signal.signatures import CYCLES, as_signatures
+from wattprint.signal.signatures import CYCLES, VOLTAGE, as_signatures
+
+if TYPE_CHECKING:
+    from wattprint.models.waveforms.harmonics.sums import Library
 
 Checkpoint = tuple[Storage, str]
 """The file system and the path of the file from which an interrupted training can resume."""
 
 _BATCH = 256
+_SUPPLY_REACH = 1.15
+"""A model holds up to this factor beyond the supply voltages that it was trained at."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +60,12 @@ def checked_examples(
     return signatures, np.unique(groups, return_inverse=True)[1]
 
 
+def supply_range(signatures: np.ndarray) -> list[float]:
+    """Return the lowest and highest RMS voltage of (n, rows, points) signatures."""
+    volts = signatures[:, VOLTAGE].std(axis=1)
+    return [round(float(volts.min()), 1), round(float(volts.max()), 1)]
+
+
 class Identifier(ClassifierMixin, Model):
     """Names the appliance behind a switching event, from the event's signature.
 
@@ -68,10 +80,14 @@ class Identifier(ClassifierMixin, Model):
     ----------
     classes_ : (classes,) array
         The sorted labels. ``appliances_`` holds the same as text.
+    supply_v_ : list of two floats, or None
+        The lowest and highest RMS voltage in training. It is None for a model that does not depend
+        on the voltage, or that was saved without it.
     """
 
     kind = "waveform"
     classes_: np.ndarray
+    supply_v_: list[float] | None = None
 
     def _learn(self, examples: TrainingSet) -> None:
         """Learn from the examples, and keep the result in attributes."""
@@ -93,6 +109,46 @@ class Identifier(ClassifierMixin, Model):
         """Return the (n,) appliances for (n, features) features, and (n,) confidences up to 1."""
         scores = self.classify(features) if len(features) else np.empty((0, len(self.classes_)))
         return self.classes_[scores.argmax(axis=1)], scores.max(axis=1)
+
+    def identify(
+        self, signatures: np.ndarray, features: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return what ``name`` does, but ``unknown`` for an event on a supply of another voltage.
+
+        An appliance's current may rise with the voltage, fall, or be that of a model made for the
+        other supply, so one load would pass for another of a different size.
+        """
+        names, confidence = self.name(features)
+        if (suited := self.suits_supply(signatures[:, VOLTAGE].std(axis=1))).all():
+            return names, confidence
+        return np.where(suited, names, self.unknown), np.where(suited, confidence, 1.0)
+
+    def suits_supply(self, volts: np.ndarray) -> np.ndarray:
+        """Return whether the model holds at each of these RMS voltages."""
+        low, high = self.supply_v_ or (0, np.inf)
+        return (low / _SUPPLY_REACH <= volts) & (volts <= high * _SUPPLY_REACH)
+
+    def supply_notes(self, signatures: np.ndarray) -> tuple[str, ...]:
+        """Return a note if any of the (n, rows, points) signatures is on an unsuited supply."""
+        volts = signatures[:, VOLTAGE].std(axis=1)
+        if not self.supply_v_ or (suited := self.suits_supply(volts)).all():
+            return ()
+        low, high = self.supply_v_
+        return (
+            f"the supply voltage is about {round(np.median(volts[~suited]), -1):.0f} V, but the "
+            f"model was trained at {low:.0f} to {high:.0f} V, so its events are unknown; check "
+            "voltage_scale, or train on recordings from this supply",
+        )
+
+    @property
+    def unknown(self) -> str | np.int64:
+        """The answer for an unknown load. Among numbers it is -1, or lower if that is a label."""
+        numbered = self.classes_.dtype.kind in "biuf"
+        return np.int64(min(int(self.classes_[0]), 0) - 1) if numbered else UNKNOWN
+
+    def library(self) -> Library | None:
+        """Return the appliances' signatures, if the method keeps them, for explaining a sum."""
+        return None
 
     def fit(
         self,
@@ -120,6 +176,7 @@ class Identifier(ClassifierMixin, Model):
         checked_settings(type(self), self.get_params(deep=False))
         signatures, groups = checked_examples(signatures, labels, groups)
         numbers = self._set_classes(labels)
+        self.supply_v_ = supply_range(signatures)
         self._learn(TrainingSet(signatures, numbers, groups, progress, checkpoint))
         return self
 
@@ -137,7 +194,8 @@ class Identifier(ClassifierMixin, Model):
 
     def predict(self, signatures: np.ndarray) -> np.ndarray:
         """Return the (n,) appliances of n signatures."""
-        return self.name(self.features(signatures))[0]
+        signatures = as_signatures(signatures)
+        return self.identify(signatures, self.features(signatures))[0]
 
     def sampling(self) -> dict[str, int]:
         """Return the points in a cycle and the cycles in a signature, for ``model.json``."""

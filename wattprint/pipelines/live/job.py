@@ -1,6 +1,6 @@
 """What a stream is to do, and the graph between its source and its sinks."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -81,13 +81,17 @@ OnStatus = Callable[[Status], None]
 
 @dataclass(frozen=True)
 class StreamJob:
-    """A stream with a branch for each of ``models``, into the results folder ``out``."""
+    """A stream that reads each kind of data in ``inputs``, into the results folder ``out``.
+
+    ``models`` has one for each of those, and always one for power, which waveforms give too.
+    """
 
     transport: Transport
     models: dict[Kind, SharedModel]
     site: Site
     out: str
     options: StreamOptions
+    inputs: Collection[Kind]
 
     @property
     def kafka(self) -> Kafka:
@@ -97,8 +101,9 @@ class StreamJob:
 
     @property
     def topics(self) -> dict[Kind, str]:
-        """The topic that each branch reads."""
-        return {kind: self.transport.topic(INPUT_TOPICS[kind]) for kind in self.models}
+        """The topic that each branch reads. Waveforms come first, as they feed the other branch."""
+        kinds = sorted(self.inputs, key="power".__eq__)
+        return {kind: self.transport.topic(INPUT_TOPICS[kind]) for kind in kinds}
 
     @property
     def announce(self) -> Callable[[Alert], None]:
@@ -113,22 +118,26 @@ class StreamJob:
         transport, options, results = self.transport, self.options, list[beam.PCollection]()
         live = LiveSettings(options.lateness_s, options.waveform_lateness_s, options.roll_s, shards)
         batches = typed(batches, MessageBatch)
+        readings = []
         for kind, topic in self.topics.items():
             messages = typed(batches | f"Pick {kind}" >> beam.Filter(_is_from, topic), MessageBatch)
             if kind == "power":
                 messages, *untranslated = transport.translate(messages)
-                readings, undecoded = messages | DecodeReadings()
-                found = readings | AnalysePower(self.models[kind], self.site, self.out, live)
-                # An alert is posted before it is sent, since sending waits for an absent broker.
-                posted = found["alerts"] | "PostAlerts" >> beam.Map(_post, Outbox(self.out))
-                transport.send("alerts", typed(posted, BatteryUpdates))
-                transport.send("estimates", found["estimates"])
+                decoded, undecoded = messages | DecodeReadings()
+                readings.append(decoded)
                 results += [*untranslated, undecoded]
             else:
-                found = messages | IdentifyAppliances(self.models[kind], live=live)
+                identify = IdentifyAppliances(self.models[kind], self.site, self.out, live=live)
+                found = messages | identify
+                readings.append(found.pop("readings"))
                 transport.send("events", found["events"])
-            results += found.values()
-        return results
+                results += found.values()
+        found = tuple(readings) | AnalysePower(self.models["power"], self.site, self.out, live)
+        # An alert is posted before it is sent, since sending waits for an absent broker.
+        posted = found["alerts"] | "PostAlerts" >> beam.Map(_post, Outbox(self.out))
+        transport.send("alerts", typed(posted, BatteryUpdates))
+        transport.send("estimates", found["estimates"])
+        return [*results, *found.values()]
 
 
 def _is_from(batch: MessageBatch, topic: str) -> bool:

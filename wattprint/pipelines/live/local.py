@@ -25,7 +25,7 @@ from wattprint.io.rows import HeldRows, Receipt, Record
 from wattprint.io.sinks import HELD_BYTES
 from wattprint.pipelines.live.job import OnStatus, Status, StreamJob
 from wattprint.runners.compat import collect_garbage, seldom_collecting
-from wattprint.runners.stateful import LiveRunner
+from wattprint.runners.stateful import LiveRunner, Step
 from wattprint.schemas import Reject
 from wattprint.schemas.messages import MessageBatch
 from wattprint.streaming.saved import StateFile
@@ -37,7 +37,7 @@ _ROLL_PER_UPTIME = 0.1
 any two readings, and writing the day's files again each minute would wear out an SD card."""
 _IDLE_COMMIT_S = 600
 """A silent battery sends nothing, so even a quiet stream looks at its meters this often."""
-_STEPS = {"power": ["power", "hazards"], "waveform": ["waveform"]}
+_STEPS = {"power": ["power", "hazards"], "waveform": ["waveform", "loads"]}
 
 
 def run_locally(
@@ -72,11 +72,13 @@ class _LocalStream:
         self.source = runner.source("Roll")
         for records in job.analyse(self.source | runner.calling(self._poll_one_roll), shards=1):
             records | runner.calling(self._hold)
+        # With no topic of its own, the branch for power is saved with the one that feeds it.
+        names = _STEPS if "power" in job.inputs else {"waveform": list(runner.steps)}
         self.branches = {
-            StateFile(job.out, kind, topic): {name: runner.steps[name] for name in _STEPS[kind]}
+            StateFile(job.out, kind, topic): {name: runner.steps[name] for name in names[kind]}
             for kind, topic in job.topics.items()
         }
-        offsets = {f.topic: f.load(steps, topic_ids[f.topic]) for f, steps in self.branches.items()}
+        offsets = {f.topic: f.load(runner.steps, topic_ids[f.topic]) for f in self.branches}
         self.reader = job.transport.open_reader(offsets)
         self.held, self.commits = HeldRows(), _Commits(job)
         self.totals, self.metrics = Counter[str](), Counter[str]()
@@ -95,9 +97,7 @@ class _LocalStream:
         is_new = self.held.bytes or self.messages != self.saved_messages
         if not is_new and not self.has_ended and self.commits.idle_s < _IDLE_COMMIT_S:
             return
-        for reject in (
-            self.runner.steps["power"].store_readings() if "power" in self.job.models else ()
-        ):
+        for reject in self.runner.steps["power"].store_readings():
             self._hold(reject)
         self.metrics["rejects"] += self.held.receipt.counts["rejects"]
         self.totals, held, self.held = self._totals(), self.held, HeldRows()
@@ -112,7 +112,7 @@ class _LocalStream:
             messages=self.messages,
             lag=self.reader.lag,
             connected=self.reader.connected,
-            meters=sum(len(steps[kind].meters) for kind in self.job.models),
+            meters=_count_meters(steps),
             estimates=totals["intervals"],
             events=totals["events"],
             alerts=totals["alerts"] + self.commits.notices,
@@ -155,20 +155,38 @@ class _LocalStream:
         self.saved_messages, offsets, savers = self.messages, self.reader.offsets, dict[str, Any]()
         for file, steps in self.branches.items():
             position = self.topic_ids[file.topic], offsets[file.topic]
-            if file.name == "waveform":  # Its state is large, but cheap to copy.
-                savers[file.place] = partial(
-                    file.stage, {"waveform": steps["waveform"].detached()}, *position
-                )
+            if file.name == "waveform":  # Its frames are large, but cheap to copy.
+                copies = {
+                    name: step.detached() if name == "waveform" else _SavedStep(list(step.save()))
+                    for name, step in steps.items()
+                }
+                savers[file.place] = partial(file.stage, copies, *position)
             else:
                 savers[file.place] = partial(str, file.stage(steps, *position))
         return savers
+
+
+class _SavedStep(Step):
+    """Stands for a step as it was, while the step itself goes on."""
+
+    def __init__(self, parts: list[bytes]) -> None:
+        self.parts = parts
+
+    def save(self) -> Iterator[bytes]:
+        return iter(self.parts)
+
+
+def _count_meters(steps: Mapping[str, Any]) -> int:
+    """A meter of waveforms may be in both branches, and counts once."""
+    power, waveform = steps["power"].meters, steps["waveform"].meters if "waveform" in steps else ()
+    return len(power) + sum(name not in power for name in waveform)
 
 
 class _Commits:
     """Writes the rolls in the background, in order. They queue while a backfill has the folder."""
 
     def __init__(self, job: StreamJob) -> None:
-        model = job.models["power"].get() if "power" in job.models else None
+        model = job.models["power"].get()
         self.folder, self.announce = ResultsFolder(job.out, (0, 1), model), job.announce
         self.transport = job.transport
         self.stager, self.committer = ThreadPoolExecutor(1), ThreadPoolExecutor(1)

@@ -14,6 +14,7 @@ from wattprint.schemas.inventory import Inventory
 from wattprint.schemas.site.appliances import take_inventory
 from wattprint.schemas.site.battery import Ratings, parse_ratings
 from wattprint.schemas.site.tables import checked_table
+from wattprint.schemas.site.waveforms import Panel, take_panel
 from wattprint.schemas.storage import LOCAL, Storage
 
 __all__ = ["Ratings", "Site", "SiteFile", "load_site"]
@@ -31,6 +32,8 @@ class Site(msgspec.Struct, frozen=True):
         inventories: For each meter that differs, its own entries.
         charging_allowed: Whether a light vehicle's battery may be charged in the building.
         charging_allowed_at: The same, for each meter that differs.
+        panel: The names of devices and the directions of clamps, for every meter of waveforms.
+        panels: For each meter that differs, its own entries.
     """
 
     battery: Ratings = Ratings()
@@ -39,6 +42,8 @@ class Site(msgspec.Struct, frozen=True):
     inventories: dict[str, Inventory] = {}
     charging_allowed: bool = True
     charging_allowed_at: dict[str, bool] = {}
+    panel: Panel = msgspec.field(default_factory=Panel)
+    panels: dict[str, Panel] = {}
 
     @property
     def rates_batteries(self) -> bool:
@@ -53,6 +58,10 @@ class Site(msgspec.Struct, frozen=True):
     def inventory_of(self, meter: str) -> Inventory:
         """Return a meter's appliances: its own entries, and then those for every home."""
         return self.inventories.get(meter, Inventory()).over(self.inventory)
+
+    def panel_of(self, meter: str) -> Panel:
+        """Return a meter's devices and clamps: its own entries, and then those for every meter."""
+        return self.panels[meter].over(self.panel) if meter in self.panels else self.panel
 
     def has_battery(self, meter: str) -> bool:
         """Whether the site gives this meter a battery, by its name or with limits for all."""
@@ -100,10 +109,11 @@ def _parse_site(document: dict[str, Any]) -> Site:
     battery = checked_table(tables.pop("battery", {}), "[battery]")
     meters, inventory = tables.pop("meters", {}), take_inventory(tables, place)
     allowed = _take_charging_allowed(tables, place), _take_charging_allowed(battery, "[battery]")
+    panel, panels = take_panel(tables, place), {}
     if tables:
         raise ValueError(
             f'{min(tables)!r} is unknown here; limits go under [battery] or [meters."NAME"], '
-            "and the rest is appliances and [loads.NAME]"
+            "and the rest is appliances, clamps, [devices] and [loads.NAME]"
         )
     if not isinstance(meters, dict):
         raise ValueError('meters must be tables, each headed [meters."NAME"]')
@@ -114,8 +124,10 @@ def _parse_site(document: dict[str, Any]) -> Site:
             inventories[name] = listed
         if (is_allowed := _take_charging_allowed(entries, place)) is not None:
             allowed_at[name] = is_allowed
+        if own_panel := take_panel(entries, place):
+            panels[name] = own_panel
         # A heading with nothing under it says that the meter has a battery.
-        if entries or not (listed or name in allowed_at):
+        if entries or not (listed or own_panel or name in allowed_at):
             ratings[name] = parse_ratings(entries, place)
     return Site(
         battery=parse_ratings(battery, "[battery]"),
@@ -124,6 +136,8 @@ def _parse_site(document: dict[str, Any]) -> Site:
         inventories=inventories,
         charging_allowed=False not in allowed,
         charging_allowed_at=allowed_at,
+        panel=panel,
+        panels=panels,
     )
 
 

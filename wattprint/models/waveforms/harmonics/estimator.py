@@ -8,12 +8,22 @@ from sklearn.utils.validation import check_is_fitted
 
 from wattprint.models.settings import Samples, Seed
 from wattprint.models.waveforms.folds import undersample
-from wattprint.models.waveforms.harmonics.familiarity import coordinates, reach, squared_distances
+from wattprint.models.waveforms.harmonics.familiarity import (
+    coordinates,
+    modes,
+    reaches,
+    squared_distances,
+)
 from wattprint.models.waveforms.harmonics.spectra import COLUMNS, Spectra
+from wattprint.models.waveforms.harmonics.sums import Library
 from wattprint.models.waveforms.harmonics.variations import vary
-from wattprint.models.waveforms.identifier import Identifier, TrainingSet, checked_examples
+from wattprint.models.waveforms.identifier import (
+    Identifier,
+    TrainingSet,
+    checked_examples,
+    supply_range,
+)
 from wattprint.models.waveforms.kernel_ridge import KernelRidgeClassifier, laplacian_kernel
-from wattprint.schemas.records import UNKNOWN
 
 _ROWS, _FEWEST_ROWS = 4, 150
 """The training rows that augmentation makes of an example, and the fewest for an appliance."""
@@ -49,6 +59,9 @@ class HarmonicIdentifier(Identifier):
         "weights": ("centres", "appliances"),
     }
 
+    reach_shares_: np.ndarray | float = 1.0
+    """Each example's reach, as a share of its appliance's. Older models have no such array."""
+
     def __init__(
         self, max_centres: Samples = 1000, max_samples: Samples = 4000, random_state: Seed = 0
     ) -> None:
@@ -68,6 +81,9 @@ class HarmonicIdentifier(Identifier):
         """Learn more appliances, or more recordings of known ones, from arguments as in ``fit``."""
         check_is_fitted(self)
         signatures, groups = checked_examples(signatures, labels, groups)
+        if self.supply_v_:
+            volts = [*self.supply_v_, *supply_range(signatures)]
+            self.supply_v_ = [min(volts), max(volts)]
         known = self.spellings()
         labels = np.array([known.get(str(label).casefold(), str(label)) for label in labels])
         names = np.append(np.array(self.appliances_)[self.labels_.astype(int)], labels)
@@ -87,9 +103,9 @@ class HarmonicIdentifier(Identifier):
         self.examples_, self.places_ = table, coordinates(Spectra.from_table(table))
         self.labels_, self.groups_ = labels.astype(np.float64), groups.astype(np.float64)
         classes = (labels == label for label in range(len(self.classes_)))
-        self.reach_ = np.array(
-            [reach(table[rows_of_class], groups[rows_of_class]) for rows_of_class in classes]
-        )
+        own = [reaches(table[rows_of_class], groups[rows_of_class]) for rows_of_class in classes]
+        self.reach_ = np.array([reach.max() for reach in own])
+        self.reach_shares_ = np.concatenate([reach / reach.max() for reach in own])
 
         copies = np.maximum(_ROWS, -(-_FEWEST_ROWS // np.bincount(labels)))[labels] - 1
         copied = np.repeat(np.arange(len(table)), copies)
@@ -114,16 +130,25 @@ class HarmonicIdentifier(Identifier):
         scores, nearness = self._scores_and_nearness(features)
         best = scores.argmax(axis=1)
         known = expit(nearness[np.arange(len(best)), best])
-        numbered = self.classes_.dtype.kind in "biuf"
-        unknown = np.int64(min(int(self.classes_[0]), 0) - 1) if numbered else UNKNOWN
-        names = np.where(known > 0.5, self.classes_[best], unknown)
+        names = np.where(known > 0.5, self.classes_[best], self.unknown)
         return names, np.where(known > 0.5, known * scores.max(axis=1), 1 - known)
+
+    def library(self) -> Library:
+        """Return the modes of each appliance, which are the clusters of its examples."""
+        return Library.of(
+            [
+                (name, table)
+                for label, name in enumerate(self.appliances_)
+                for table in modes(self.examples_[self.labels_ == label])
+            ]
+        )
 
     def _scores_and_nearness(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the (n, classes) probabilities, and the log odds of being within reach of each."""
         spectra = Spectra.from_table(features)
         firsts = np.searchsorted(self.labels_, np.arange(len(self.classes_)))
-        gaps = np.minimum.reduceat(squared_distances(spectra, self.places_), firsts, axis=1)
+        squares = squared_distances(spectra, self.places_) / np.square(self.reach_shares_)
+        gaps = np.minimum.reduceat(squares, firsts, axis=1)
         nearness = _STEEPNESS * (1 - np.sqrt(gaps) / self.reach_)
         logits = (
             laplacian_kernel(spectra.descriptors(), self.scales_, self.centres_) @ self.weights_

@@ -40,13 +40,16 @@ class Spectra:
         blocks = signatures[:, STEADY][:, : CYCLES // BLOCK_CYCLES * BLOCK_CYCLES]
         blocks = blocks.reshape(count, CYCLES // BLOCK_CYCLES, BLOCK_CYCLES, points).mean(axis=2)
         cycles = np.concatenate([signatures[:, [VOLTAGE, CURRENT]], blocks], 1, dtype=np.float64)
-        phasors = np.fft.rfft(cycles)[..., ORDERS] * (np.sqrt(2) / points)
-        fundamental = phasors[:, 0, :1]
-        volts = abs(fundamental) + _TINY
-        phasors *= np.exp(-1j * np.angle(fundamental) * ORDERS)[:, None]
-        currents = phasors[:, 1:] / np.sqrt(volts)[:, None]
+        voltage, currents, _ = _phasors(cycles)
         noise = np.sqrt(currents[:, 1:].var(axis=1, ddof=1).sum(axis=1))
-        return cls(phasors[:, 0] / volts, currents[:, 0], _starts(signatures), noise)
+        return cls(voltage, currents[:, 0], _starts(signatures), noise)
+
+    @classmethod
+    def of_cycles(cls, cycles: np.ndarray, noise: np.ndarray) -> Self:
+        """Return the spectra of (n, 2, points) mean cycles, with (n,) amperes of noise."""
+        voltage, currents, volts = _phasors(cycles.astype(np.float64))
+        starts = np.zeros((len(cycles), _START_COLUMNS))
+        return cls(voltage, currents[:, 0], starts, noise / np.sqrt(volts[:, 0]))
 
     @classmethod
     def from_table(cls, table: np.ndarray) -> Self:
@@ -103,6 +106,15 @@ class Spectra:
                 self.start,
             ]
         )
+
+
+def _phasors(cycles: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the voltage, the currents and the RMS volts of (n, 1 + currents, points) cycles."""
+    phasors = np.fft.rfft(cycles)[..., ORDERS] * (np.sqrt(2) / cycles.shape[-1])
+    fundamental = phasors[:, 0, :1]
+    volts = abs(fundamental) + _TINY
+    phasors *= np.exp(-1j * np.angle(fundamental) * ORDERS)[:, None]
+    return phasors[:, 0] / volts, phasors[:, 1:] / np.sqrt(volts)[:, None], volts
 
 
 def _starts(signatures: np.ndarray) -> np.ndarray:
