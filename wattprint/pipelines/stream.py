@@ -103,7 +103,7 @@ def plan(
     with ResultsFolder(out).prepared() as meters:
         STORAGE.delete(f"{out}/{STREAM_PARTS}")
         # Waveforms give readings of power too, so that branch always runs.
-        with_power = with_defaults({}, {"power"} - models.keys(), site) | dict(models)
+        with_power = with_defaults({}, [] if "power" in models else ["power"], site) | dict(models)
         shared = {
             kind: SharedModel.saved(model, f"{out}/{STREAM}/models/{kind}")
             for kind, model in sorted(with_power.items())

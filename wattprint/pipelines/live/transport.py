@@ -15,7 +15,10 @@ from wattprint.schemas.messages import MessageBatch
 from wattprint.schemas.records import Kind
 
 INPUT_TOPICS: dict[Kind, str] = {"power": "power", "waveform": "waveforms"}
-OUTPUT_TOPICS: dict[Kind, list[str]] = {"power": ["estimates", "alerts"], "waveform": ["events"]}
+OUTPUT_TOPICS: dict[Kind, list[str]] = {
+    "power": ["estimates", "alerts"],
+    "waveform": ["events", "estimates", "alerts"],
+}
 
 Note = Callable[[str], None]
 
