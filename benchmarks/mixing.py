@@ -22,36 +22,52 @@ def recorded_cycles(recording):
     return resample_cycles(waveform, find_cycles(waveform))
 
 
-def mix(takes, events, rng, apart_s=(1.0, 4.0), fade_s=0.0, most=4):
-    """A stream, and its ``(time_s, change, appliance)``.
+def schedule(names, events, rng, apart_s=(1.0, 4.0), most=4):
+    """Yields each ``(time_s, change, appliance)`` of a home with up to ``most`` loads on."""
+    running = set()
+    for time_s in 2 + np.cumsum(rng.uniform(*apart_s, events)):
+        if len(running) == most or (running and rng.random() < 0.35):
+            running.remove(name := str(rng.choice(sorted(running))))
+        else:
+            running.add(name := str(rng.choice([name for name in names if name not in running])))
+        yield time_s, "on" if name in running else "off", name
+
+
+def play(takes, truth, rng, seconds, fade_s=0.0):
+    """A stream of these switchings, and each appliance's watts in each cycle.
 
     ``takes`` holds each appliance's recordings as cycles, which play forwards and backwards in
     turn. The voltage is that of one of them, so most currents meet a supply that is not their own.
     A switch-on rises over ``fade_s``.
     """
-    times = 2 + np.cumsum(rng.uniform(*apart_s, events))
-    count = int((times[-1] + 3) * HERTZ)
+    count = int(seconds * HERTZ)
 
-    def play(name, channel):
-        cycles = takes[name][rng.integers(len(takes[name]))][channel]
-        both_ways = np.concatenate([cycles, cycles[::-1]])
-        return both_ways.take(np.arange(count) + rng.integers(999), axis=0, mode="wrap").ravel()
+    def looped(name, channel, cycles):
+        take = takes[name][rng.integers(len(takes[name]))][channel].astype(np.float32)
+        both_ways = np.concatenate([take, take[::-1]]) - take.mean()
+        return both_ways.take(np.arange(cycles) + rng.integers(999), axis=0, mode="wrap")
 
-    names, running, truth = sorted(takes), {}, []
-    voltage, current = play(rng.choice(names), 0), np.zeros(count * POINTS)
-    for time_s in times:
-        at = round(time_s * HERTZ * POINTS)
-        if len(running) == most or (running and rng.random() < 0.35):
-            name = rng.choice(sorted(running))
-            current[at:] -= running.pop(name)[at:]
-        else:
-            name = rng.choice([name for name in names if name not in running])
-            running[name] = play(name, 1)
-            rising = running[name][at : at + round(fade_s * HERTZ * POINTS)]
+    voltage = looped(rng.choice(sorted(takes)), 0, count)
+    current, watts = np.zeros_like(voltage), {name: np.zeros(count) for name in takes}
+    for number, (on_s, change, name) in enumerate(truth):
+        if change == "on":
+            off_s = next((t for t, _, other in truth[number + 1 :] if other == name), seconds)
+            rows = slice(int(on_s * HERTZ), min(int(off_s * HERTZ) + 1, count))
+            own = looped(name, 1, rows.stop - rows.start)
+            samples = own.ravel()
+            start, stop = (round((t * HERTZ - rows.start) * POINTS) for t in (on_s, off_s))
+            samples[:start] = samples[stop:] = 0
+            rising = samples[start : start + round(fade_s * HERTZ * POINTS)]
             rising *= np.linspace(0, 1, len(rising))
-            current[at:] += running[name][at:]
-        truth.append((time_s, "on" if name in running else "off", str(name)))
-    return Waveform("mix", HERTZ * POINTS, voltage, current), truth
+            current[rows] += own
+            watts[name][rows] += np.einsum("cp,cp->c", own, voltage[rows]) / POINTS
+    return Waveform("mix", HERTZ * POINTS, voltage.ravel(), current.ravel()), watts
+
+
+def mix(takes, events, rng, apart_s=(1.0, 4.0), fade_s=0.0):
+    """A stream with a random ``schedule``, and that schedule."""
+    truth = list(schedule(sorted(takes), events, rng, apart_s))
+    return play(takes, truth, rng, truth[-1][0] + 3, fade_s)[0], truth
 
 
 def matches(found, truth, fade_s=0.0):

@@ -20,7 +20,7 @@ from wattprint.io.storage import STORAGE
 from wattprint.models.waveforms.following import Block, Followed, LoadFollower, MeterLoads
 from wattprint.schemas import Events
 from wattprint.schemas.messages import ReadingBatch
-from wattprint.schemas.records import MAINS, SECOND_NS
+from wattprint.schemas.records import DAY_S, MAINS, SECOND_NS
 from wattprint.schemas.site import Site
 from wattprint.streaming.step import MeterStep
 
@@ -72,8 +72,11 @@ class LoadStep(MeterStep[LiveLoads]):
         is_tick, results = self.set_clock(wall_s), list[Followed]()
         if element:
             results.append(self._follow(*element))
-        for name, meter in self.meters.items() if not element and (is_tick or flush) else ():
-            if not meter.is_flushed and (flush or self.now_s - meter.last_seen_s >= _SILENCE_S):
+        for name, meter in list(self.meters.items()) if not element and (is_tick or flush) else ():
+            silent_s = self.now_s - meter.last_seen_s
+            if meter.is_flushed and meter.is_stored and silent_s > DAY_S:
+                del self.meters[name]
+            elif not meter.is_flushed and (flush or silent_s >= _SILENCE_S):
                 # The meter may go on, so it is a copy that ends here.
                 results.append(found := Followed(name))
                 self.follower.flush(self._decoded(self._encoded(meter.state)), found)

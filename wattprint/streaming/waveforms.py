@@ -16,7 +16,7 @@ import numpy as np
 from wattprint.schemas import InputError, Reject, Waveform
 from wattprint.schemas.frames import decode_frame
 from wattprint.schemas.messages import MessageBatch, decode_meter, reject_message
-from wattprint.schemas.records import SECOND_NS
+from wattprint.schemas.records import DAY_S, SECOND_NS
 from wattprint.signal.windows import WaveformWindowing
 from wattprint.streaming.step import MAX_METERS, TOO_MANY_METERS, MeterStep
 from wattprint.streaming.timeline import Coverage, MeterClock
@@ -46,6 +46,7 @@ class WaveformMeter(msgspec.Struct, array_like=True):
     finalised: Coverage = msgspec.field(default_factory=Coverage)
     recent: list[int] = []
     """The checksums of the latest frames."""
+    last_seen_s: float = 0
 
 
 class WaveformStep(MeterStep[WaveformMeter]):
@@ -104,6 +105,7 @@ class WaveformStep(MeterStep[WaveformMeter]):
             if len(self.meters) >= MAX_METERS:
                 return TOO_MANY_METERS
             meter = self.meters[frame.meter] = WaveformMeter(MeterClock(frame.start_ns / SECOND_NS))
+        meter.last_seen_s = now
         if (nearby := _frame_nearby(meter, frame)) is not None:
             if frame.phases != nearby.phases:
                 return f"it has {frame.phases} phases, and the frames around it {nearby.phases}"
@@ -146,7 +148,9 @@ class WaveformStep(MeterStep[WaveformMeter]):
     def _tick(self, now: float, flush: bool = False) -> None:
         """Give the windows that have waited long, or all, as far as they can be told. For some
         minutes more, each is given again if its missing samples come."""
-        for name, meter in self.meters.items():
+        for name, meter in list(self.meters.items()):
+            if not meter.pending and now - meter.last_seen_s > DAY_S:
+                del self.meters[name]
             for number, (touched, given) in list(meter.pending.items()):
                 if given and now - touched >= self._silence_s + _FORGET_S:
                     self._finish(name, meter, number, give=False)

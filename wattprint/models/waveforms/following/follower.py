@@ -249,9 +249,12 @@ class LoadFollower:
         library = profile.devices.library() if self._is_unlabelled else self._library
         if not library or not self.model.suits_supply(voltage.std()):
             return [event]
-        parts = library.explain(_spectra(event), event.appliance)
+        parts, present = library.explain(_spectra(event), event.appliance)
         if not parts:
-            return [event]
+            is_named = not self._is_unlabelled and event.appliance in library.names
+            return [
+                event._replace(confidence=min(event.confidence, present)) if is_named else event
+            ]
         events = []
         for part in parts:
             own = part.current(voltage)

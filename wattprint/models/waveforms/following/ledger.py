@@ -121,8 +121,13 @@ class Ledger(msgspec.Struct):
         """End the load of the same name and size, or else any one or two that fit, or a stage."""
         nearby = [load for load in self.loads if set(load.phase) & set(event.phase) - {"+"}]
         named = [load for load in nearby if load.name == event.appliance]
-        ended = self._matching(power, named) or self._matching(power, named, _SAME_NAME)
-        if ended := ended or self._matching(power, nearby):
+        ended = self._matching(power, named)
+        # A name that fits loosely is likelier than one other load that fits well, but not than a
+        # sum that includes the named one.
+        fitting = self._matching(power, nearby)
+        if not any(load.name == event.appliance for load in fitting):
+            fitting = self._matching(power, named, _SAME_NAME) or fitting
+        if ended := ended or fitting:
             self._remove(ended)
         elif named:
             load = min(named, key=lambda load: abs(load.power - power))

@@ -16,17 +16,19 @@ from wattprint.models.waveforms.harmonics.spectra import ORDERS, Spectra
 
 _COMPARED = [0, 1, 2, 4, 6, 8]
 """The harmonics 1, 2, 3, 5, 7 and 9, whose real and imaginary parts are compared."""
-_GAIN = 0.03, 0.06
+_GAIN = 0.04, 0.06
 """How far the size of a heater varies, and of any other load."""
-_PHASE, _SHAPE, _SUPPLY = 0.012, 0.1, 0.004
+_PHASE, _SHAPE, _SUPPLY = 0.012, 0.2, 0.006
 """How far a load's phase varies in radians, each harmonic as a share of itself, and each as a
 share of the whole current, since the supply's own harmonics vary."""
 _NOISE = 0.0002
 """The least noise, on the scale of ``Spectra.current``. It is 0.7 W at 230 V."""
-_PART_COST, _REST_COST = 2.5, 3.0
+_PART_COST, _REST_COST = 2.5, 4.0
 """The negative log prior of each appliance in a set, and of an unknown rest."""
-_ALONE = 14.0
-"""A current that is within this squared Mahalanobis distance of its own name needs no search."""
+_FITS = 40.0
+"""A set within this squared Mahalanobis distance of a current leaves no rest."""
+_LEAST_SHARE = 0.025
+"""A smaller part of a current is not told, since it could be any error in the larger ones."""
 _WIDTH, _MOST_PARTS, _TOLD = 10, 5, 0.7
 
 
@@ -78,44 +80,43 @@ class Library:
             covariances.append(moves.T @ moves + seen.T @ seen + np.diag(variances))
         return cls(np.array([name for name, _ in modes]), np.array(means), np.array(covariances))
 
-    def explain(self, spectra: Spectra, name: str) -> list[Part]:
-        """Return the appliances that can be told in one event's current.
+    def explain(self, spectra: Spectra, name: str) -> tuple[list[Part], float]:
+        """Find the appliances that can be told in one event's current.
 
-        The list is empty if none can, or if the event is only the appliance ``name``.
+        Returns:
+            The parts, and the probability that the appliance ``name`` is in the current. There are
+            no parts if none can be told, or if the current is that appliance's alone.
         """
         total, means = _compared(spectra.shape[0] * spectra.size[0]), _compared(self.phasors)
         noise = np.eye(len(total)) * (_NOISE**2 + spectra.noise[0] ** 2 / len(total))
         own = self.names == name
-        if (_distances(total - means[own], self.covariances[own] + noise)[0] < _ALONE).any():
-            return []
         sets, scores = self._search(total, means, noise)
         weights, best = softmax(scores), sets[scores.argmax()]
-        if len(sets[scores.argmax()].nonzero()[0]) == 1 and own[best].all() and weights.max() > 0.5:
-            rest = total[0] - means[best][0, 0]
-            if rest < 2 * np.sqrt(self.covariances[best][0, 0, 0]):
-                return []
+        present = min(float(weights[sets[:, own].any(axis=1)].sum()), 1)
 
         # The misfit of the best set is shared among its modes, by their variances.
         covariance = self.covariances[best].sum(axis=0) + noise
         misfit = total - means[best].sum(axis=0)
-        is_whole = _distances(misfit[None], covariance[None])[0][0] < 3 * _ALONE
+        is_whole = _distances(misfit[None], covariance[None])[0][0] < _FITS
+        if is_whole and best.sum() == 1 and own.any():
+            return [], present  # For a single load, the classifier is the better judge.
         pull, parts = np.linalg.solve(covariance, misfit) * is_whole, []
         for mode in np.flatnonzero(best):
             confidence = weights[sets[:, self.names == self.names[mode]].any(axis=1)].sum()
-            if confidence > _TOLD:
-                phasors = self.phasors[mode].copy()
-                phasors[_COMPARED] += (self.covariances[mode] @ pull).view(np.complex128)
+            phasors = self.phasors[mode].copy()
+            phasors[_COMPARED] += (self.covariances[mode] @ pull).view(np.complex128)
+            if confidence > _TOLD and phasors[0].real > _LEAST_SHARE * total[0]:
                 parts.append(Part(str(self.names[mode]), min(float(confidence), 1), phasors))
-        return sorted(parts, key=lambda part: -part.phasors[0].real)
+        return sorted(parts, key=lambda part: -part.phasors[0].real), present
 
     def _search(
         self, total: np.ndarray, means: np.ndarray, noise: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return the (sets, k) modes in each set that was tried, and its log probability."""
         count, same_name = len(means), self.names[:, None] == self.names
-        floor = noise + np.eye(len(total)) * (_SUPPLY * np.linalg.norm(total)) ** 2
+        floor = np.eye(len(total)) * (_SUPPLY * np.linalg.norm(total)) ** 2
         beam = np.zeros((1, count), bool)
-        found, scores = [beam], [_rest_scores(total[None], floor[None])]
+        found, scores = [beam], [_rest_scores(total[None], (noise + floor)[None])]
         for size in range(1, _MOST_PARTS + 1):
             # A set may not draw much more than the total, which keeps the search small.
             fits = (beam @ means[:, 0])[:, None] + means[:, 0] < 1.25 * total[0]
@@ -127,7 +128,10 @@ class Library:
             misfits = total - sets @ means
             covariances = np.tensordot(sets.astype(float), self.covariances, 1) + noise
             distances, log_sizes = _distances(misfits, covariances)
-            whole, partial = -(distances + log_sizes) / 2, _rest_scores(misfits, covariances)
+            whole, partial = (
+                -(distances + log_sizes) / 2,
+                _rest_scores(misfits, covariances + floor),
+            )
             found.append(sets)
             scores.append(np.logaddexp(whole, partial) - size * _PART_COST)
             beam = sets[np.argsort(-scores[-1], kind="stable")[:_WIDTH]]
