@@ -1,8 +1,11 @@
+from datetime import date
+
 import pytest
 
 from wattprint.schemas import InputError
 from wattprint.schemas.inventory import KINDS, NamedLoad
-from wattprint.schemas.site import Ratings, load_site
+from wattprint.schemas.site import Ratings, Tariff, load_site
+from wattprint.schemas.site.tariff import Period
 
 
 def site(tmp_path, text, encoding="utf-8"):
@@ -62,6 +65,35 @@ def test_forbidding_charging_gives_no_meter_a_battery(tmp_path):
     assert not site(tmp_path, "").forbids_charging("flat")
 
 
+def test_a_tariff_as_users_type_it(tmp_path):
+    found = site(
+        tmp_path,
+        """
+        [tariff]
+        price = "0,32"
+        Feed-In = 0.08
+        prices = "spot.csv"
+        [[tariff.periods]]
+        name = "Night"
+        from = "11:30 PM"
+        to = 05:30:00
+        price = 0.09
+        days = ["Weekends", "Monday"]
+        [[tariff.periods]]
+        from = 16
+        to = "24:00"
+        months = "Nov - Feb"
+        since = 2024-04-01
+        feed_in = -0.01
+        """,
+    )
+    night = Period(0.09, None, 1410, 330, (0, 5, 6))
+    winter = Period(None, -0.01, 960, 0, months=(0, 1, 10, 11), since=date(2024, 4, 1))
+    assert found.tariff == Tariff(
+        "", 0.32, 0.08, None, (night, winter), None, f"{tmp_path}/spot.csv"
+    )
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -78,6 +110,14 @@ def test_forbidding_charging_gives_no_meter_a_battery(tmp_path):
         ("[loads.pump]\nwatts = 500", "'pump'.*minutes"),
         ("[loads.Other]\nwatts = 500\nminutes = 5", "needs another name"),
         ('charging_allowed = "no"', "must be true or false"),
+        ('[tariff]\nprice = "32p"', "price is '32p'; write a plain number"),
+        ('[tariff]\nprice = "1,250"', "write a plain number"),
+        ("[tariff]\nvat = 0.19", "vat applies only to a file of prices"),
+        ("[tariff.periods]\nprice = 1", r"each headed \[\[tariff.periods"),
+        ('[[tariff.periods]]\nprice = 1\nfrom = "7:00"', "number 1 needs both from and to"),
+        ("[[tariff.periods]]\nprice = 1\nfrom = 7.25\nto = 9", "from is '7.25'; write a time"),
+        ("[[tariff.periods]]\nprice = 1\ndays = [1, 2]", "write names in English"),
+        ("[[tariff.periods]]\nfrom = 7\nto = 9", "needs a price"),
         ("meters = 3", "meters must be tables"),
         ("a = " + "[" * 5000, "recursion"),
     ],

@@ -138,7 +138,7 @@ class MeterSeries:
         self, quantity: Quantity, series: list[Series], time_ns: np.ndarray
     ) -> QuantityReadings:
         is_ending = quantity.measure == "ending" and not self.layout.clock.has_ends
-        usual_ns = _usual_lengths(time_ns, is_ending, self.layout.timezone or "UTC")
+        usual_ns = usual_lengths(time_ns, is_ending, self.layout.timezone or "UTC")
         parts = []
         for term, rows in zip(quantity.terms, series, strict=True):
             length_ns = usual_ns[np.searchsorted(time_ns, rows.time_ns)]
@@ -259,7 +259,7 @@ class MeterSeries:
         return PiecewisePower(edges_ns, gains)
 
 
-def _usual_lengths(time_ns: np.ndarray, is_ending: bool, zone: str) -> np.ndarray:
+def usual_lengths(time_ns: np.ndarray, is_ending: bool, zone: str) -> np.ndarray:
     """Return each interval's length as the spacing of the times shows it, or 0 for a lone time.
 
     Days and months follow the calendar of ``zone``. Uneven bills each last until the next.

@@ -1,4 +1,4 @@
-"""The site file: what the user knows of each meter's battery and appliances.
+"""The site file: what the user knows of each meter's battery and appliances, and the tariff.
 
 Each kind of setting is parsed in a module of its own, and ``load_site`` puts them together.
 """
@@ -14,10 +14,11 @@ from wattprint.schemas.inventory import Inventory
 from wattprint.schemas.site.appliances import take_inventory
 from wattprint.schemas.site.battery import Ratings, parse_ratings
 from wattprint.schemas.site.tables import checked_table
+from wattprint.schemas.site.tariff import Tariff, parse_tariff
 from wattprint.schemas.site.waveforms import Panel, take_panel
 from wattprint.schemas.storage import LOCAL, Storage
 
-__all__ = ["Ratings", "Site", "SiteFile", "load_site"]
+__all__ = ["Ratings", "Site", "SiteFile", "Tariff", "load_site"]
 
 MAX_BYTES = 64 << 20
 
@@ -34,6 +35,7 @@ class Site(msgspec.Struct, frozen=True):
         charging_allowed_at: The same, for each meter that differs.
         panel: The names of devices and the directions of clamps, for every meter of waveforms.
         panels: For each meter that differs, its own entries.
+        tariff: The prices of electricity, which only the report uses.
     """
 
     battery: Ratings = Ratings()
@@ -44,6 +46,7 @@ class Site(msgspec.Struct, frozen=True):
     charging_allowed_at: dict[str, bool] = {}
     panel: Panel = msgspec.field(default_factory=Panel)
     panels: dict[str, Panel] = {}
+    tariff: Tariff = Tariff()
 
     @property
     def rates_batteries(self) -> bool:
@@ -96,24 +99,25 @@ def load_site(site: SiteFile, storage: Storage = LOCAL) -> Site:
             content = file.read(MAX_BYTES + 1)
         if len(content) > MAX_BYTES:
             raise ValueError(f"a site file may hold {MAX_BYTES:,} bytes")
-        return _parse_site(tomllib.loads(content.decode("utf-8-sig")))
+        return _parse_site(tomllib.loads(content.decode("utf-8-sig")), os.path.dirname(site))
     except OSError as error:
         raise InputError(f"{site}: cannot read the site file ({error.strerror or error})") from None
     except (ValueError, RecursionError) as error:
         raise InputError(f"{site}: {error}") from None
 
 
-def _parse_site(document: dict[str, Any]) -> Site:
-    """Convert a whole site file."""
+def _parse_site(document: dict[str, Any], folder: str) -> Site:
+    """Convert a whole site file, which lies in ``folder``."""
     tables = checked_table(document, place := "the top level")
     battery = checked_table(tables.pop("battery", {}), "[battery]")
     meters, inventory = tables.pop("meters", {}), take_inventory(tables, place)
+    tariff = parse_tariff(tables.pop("tariff", {}), folder)
     allowed = _take_charging_allowed(tables, place), _take_charging_allowed(battery, "[battery]")
     panel, panels = take_panel(tables, place), {}
     if tables:
         raise ValueError(
             f'{min(tables)!r} is unknown here; limits go under [battery] or [meters."NAME"], '
-            "and the rest is appliances, clamps, [devices] and [loads.NAME]"
+            "prices under [tariff], and the rest is appliances, clamps, [devices] and [loads.NAME]"
         )
     if not isinstance(meters, dict):
         raise ValueError('meters must be tables, each headed [meters."NAME"]')
@@ -138,6 +142,7 @@ def _parse_site(document: dict[str, Any]) -> Site:
         charging_allowed_at=allowed_at,
         panel=panel,
         panels=panels,
+        tariff=tariff,
     )
 
 
