@@ -56,6 +56,7 @@ def parse_table(
         time_ns, problems = clock.times(rows.table)
         repeated = problems.pop(REPEATED, None)
         rows.refuse_times(problems)
+        rows.place([key.meter for key in owners], codes, time_ns)
         values = {name: rows.numbers(keys[name], False, sources.get(name)) for name in numbers}
         if not layout.long:
             _refuse_empty_rows(rows, layout, values, needed)

@@ -1,10 +1,12 @@
 """The blocks of readings that every reader of power yields."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from wattprint.schemas import Reject
+from wattprint.schemas import PowerReadings, Reject
+from wattprint.signal.runs import group_rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +26,37 @@ class ReadingBlock:
     """The length of the interval that each row is the mean power of, or None for samples."""
     rejected: dict[str, np.ndarray] = field(default_factory=dict)
     """For a quantity with rejected samples, which of its NaNs they are, rather than blanks."""
+
+    def by_meter(self, channel: str) -> Iterator[PowerReadings]:
+        """Yield each meter's readings of a quantity, with NaN where one must hold no longer."""
+        watts, length_ns = self.watts[channel], self.length_ns
+        readings = PowerReadings("", self.time_ns, watts, filled=self.filled, channel=channel)
+        kept = np.flatnonzero(np.isfinite(watts) | self.rejected.get(channel, False))
+        for members in group_rows(self.codes if len(kept) == len(watts) else self.codes[kept]):
+            rows = slice(None) if len(members) == len(watts) else kept[members]
+            part = replace(readings.take(rows), meter=self.meters[self.codes[kept[members[0]]]])
+            yield part if length_ns is None else _with_ends(part, length_ns[rows])
+
+
+def _with_ends(means: PowerReadings, length_ns: np.ndarray) -> PowerReadings:
+    """Mark the end of each interval that no other follows, so that the energy stays exact."""
+    end_ns = means.time_ns + length_ns
+    end_ns = end_ns[np.append(means.time_ns[1:] - end_ns[:-1] > length_ns[:-1] // 2, True)]
+    ends = replace(means, time_ns=end_ns, mains=np.full(len(end_ns), np.nan), filled=None)
+    return concatenated([means, ends])
+
+
+def concatenated(parts: list[PowerReadings]) -> PowerReadings:
+    """Join blocks of one meter and channel, with their readings in the given order."""
+    if len(parts) == 1:
+        return parts[0]
+    is_filled = any(part.filled is not None for part in parts)
+    return replace(
+        parts[0],
+        time_ns=np.concatenate([part.time_ns for part in parts]),
+        mains=np.concatenate([part.mains for part in parts]),
+        filled=np.concatenate([part.filled_mask for part in parts]) if is_filled else None,
+    )
 
 
 def reject_reading(path: str, meter: str, time_ns: int | np.ndarray, reason: str) -> Reject:

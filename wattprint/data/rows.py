@@ -41,6 +41,14 @@ class Rows:
     def __post_init__(self) -> None:
         self.good = np.ones(len(self.table), bool)
         self.good[list(self.reasons)] = False
+        self._placed: tuple[Sequence[str], np.ndarray, np.ndarray, np.ndarray] | None = None
+
+    def place(self, meters: Sequence[str], codes: np.ndarray, time_ns: np.ndarray) -> None:
+        """Note the meter and the time of each row that is still good, for any later reject of it.
+
+        Row ``k`` belongs to ``meters[codes[k]]``.
+        """
+        self._placed = meters, codes, time_ns, self.good.copy()
 
     def refuse(self, rows: np.ndarray, reason: str) -> None:
         """Refuse the rows where the mask ``rows`` is true, unless they were refused before."""
@@ -108,7 +116,14 @@ class Rows:
         for row in sorted(self.reasons):
             place, text = self.locate(int(row))
             if not is_blank(text):
-                yield Reject(self.path, place, self.reasons[row], text)
+                yield Reject(self.path, place, self.reasons[row], text, None, *self._origin(row))
+
+    def _origin(self, row: int) -> tuple[str, int | None]:
+        if self._placed:
+            meters, codes, time_ns, is_placed = self._placed
+            if is_placed[row]:
+                return meters[codes[row]], int(time_ns[row])
+        return "", None
 
     def column(self, name: str) -> pa.Array:
         """Return the column ``name`` as it was read."""

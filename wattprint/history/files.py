@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from wattprint.data.power import read_power_file, split_power_file
-from wattprint.data.readings import ReadingBlock
+from wattprint.data.readings import concatenated
 from wattprint.data.sources import PowerFile
 from wattprint.history.identity import Fingerprint
 from wattprint.history.meter import CHANNELS
@@ -19,7 +19,6 @@ from wattprint.io.storage import STORAGE
 from wattprint.schemas import InputError, PowerReadings, Reject
 from wattprint.schemas.records import DAY_NS, SOLAR, Channel
 from wattprint.signal.cells import add_legs, merge_readings
-from wattprint.signal.runs import group_rows
 
 _GATHERED_ROWS = 1 << 20
 _ARRIVALS_PER_TASK = 1 << 12
@@ -152,45 +151,14 @@ def _gathered(
         if isinstance(item, Reject):
             yield item
             continue
-        for piece in _split_by_meter(item):
-            pieces[piece.meter, piece.channel].append(piece)
+        for channel in (channel for channel in (*CHANNELS, SOLAR) if channel in item.watts):
+            for piece in item.by_meter(channel):
+                pieces[piece.meter, channel].append(piece)
         if (count := count + len(item.time_ns)) >= rows and pieces:
-            yield [_concatenated(parts) for parts in pieces.values()]
+            yield [concatenated(parts) for parts in pieces.values()]
             pieces, count = defaultdict(list), 0
     if pieces:
-        yield [_concatenated(parts) for parts in pieces.values()]
-
-
-def _split_by_meter(block: ReadingBlock) -> Iterator[PowerReadings]:
-    """Yield each meter's readings of each channel, with NaN where one must not hold any longer."""
-    for channel in (channel for channel in (*CHANNELS, SOLAR) if channel in block.watts):
-        watts = block.watts[channel]
-        readings = PowerReadings("", block.time_ns, watts, filled=block.filled, channel=channel)
-        kept = np.flatnonzero(np.isfinite(watts) | block.rejected.get(channel, False))
-        for members in group_rows(block.codes if len(kept) == len(watts) else block.codes[kept]):
-            rows = slice(None) if len(members) == len(watts) else kept[members]
-            part = replace(readings.take(rows), meter=block.meters[block.codes[kept[members[0]]]])
-            yield part if block.length_ns is None else _with_ends(part, block.length_ns[rows])
-
-
-def _with_ends(means: PowerReadings, length_ns: np.ndarray) -> PowerReadings:
-    """Mark the end of each interval that no other follows, so that the energy stays exact."""
-    end_ns = means.time_ns + length_ns
-    end_ns = end_ns[np.append(means.time_ns[1:] - end_ns[:-1] > length_ns[:-1] // 2, True)]
-    ends = replace(means, time_ns=end_ns, mains=np.full(len(end_ns), np.nan), filled=None)
-    return _concatenated([means, ends])
-
-
-def _concatenated(parts: list[PowerReadings]) -> PowerReadings:
-    if len(parts) == 1:
-        return parts[0]
-    is_filled = any(part.filled is not None for part in parts)
-    return replace(
-        parts[0],
-        time_ns=np.concatenate([part.time_ns for part in parts]),
-        mains=np.concatenate([part.mains for part in parts]),
-        filled=np.concatenate([part.filled_mask for part in parts]) if is_filled else None,
-    )
+        yield [concatenated(parts) for parts in pieces.values()]
 
 
 def _note_times(record: FileRecord, time_ns: np.ndarray) -> None:

@@ -1,6 +1,7 @@
 """Keeping ``meters.json`` in step with the rows in a results folder."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 
 import msgspec
@@ -53,6 +54,14 @@ class Meters(MetersFile):
         latest = _time(max((t for t in ends_ns if t <= now_ns), default=0))
         # Readings that were moved, as from a wrong clock, may have been the latest.
         self.latest = latest if receipt.has_moved_readings else max(self.latest, latest)
+
+    def note_assumptions(self, notes: Iterable[tuple[str, Sequence[str]]]) -> None:
+        """Replace the notes of some meters. A meter may come several times, with further notes."""
+        found: dict[str, set[str]] = defaultdict(set)
+        for meter, texts in notes:
+            found[meter].update(texts)
+        merged = self.notes | {meter: sorted(texts) for meter, texts in found.items()}
+        self.notes = {meter: texts for meter, texts in merged.items() if texts}
 
     def silent_batteries(self, now: datetime, running_since: datetime | None) -> Iterator[Alert]:
         """Mark the watched batteries that have been silent for a day, and yield their notices.

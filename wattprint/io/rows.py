@@ -26,9 +26,6 @@ from wattprint.schemas.results import battery_table, events_table, power_table, 
 from wattprint.schemas.site import Ratings
 from wattprint.schemas.updates import BatteryUpdate, BatteryUpdates
 
-Record = PowerSeries | FleetSeries | Events | Reject | PowerReadings | Withdrawal | BatteryUpdates
-"""What a pipeline gives to the results folder."""
-
 _SHOWN_ALERTS = 5
 _EXPORT_W = -50
 _FILE_READINGS = Scope(READINGS, ("meter", "source"))
@@ -42,9 +39,17 @@ class Rows(NamedTuple):
     replaces: list[tuple[str, Span]]
 
 
+Record = (
+    PowerSeries | FleetSeries | Events | Reject | PowerReadings | Withdrawal | BatteryUpdates | Rows
+)
+"""What a pipeline gives to the results folder."""
+
+
 def to_rows(record: Record | list[Any]) -> Iterator[Rows]:
     """Yield the rows for a record, or for a list of rejects or readings, in each result."""
     match record:
+        case Rows():
+            yield record
         case BatteryPower():
             spans = list(zip(record.meters, record.spans, strict=True))
             yield Rows(Scope("battery"), battery_table(record), spans)
@@ -162,7 +167,7 @@ class Receipt:
     def _note_estimates(self, block: PowerSeries | FleetSeries) -> None:
         self.counts["intervals"] += len(block.index)
         self.counts["seconds"] += len(block.index) * block.interval_s
-        self.counts["exports"] += np.count_nonzero(block.appliances[OTHER] < _EXPORT_W)
+        self.counts["exports"] += int(np.count_nonzero(block.appliances[OTHER] < _EXPORT_W))
         for name, watts in block.appliances.items():
             if (is_known := ~np.isnan(watts)).any():
                 self.energy_wh[name] += float(watts[is_known].sum()) * block.interval_s / 3600

@@ -38,6 +38,7 @@ from wattprint.schemas import InputError, ModelError, Span
 from wattprint.schemas.records import ALL_TIME, DAY_NS, Kind
 from wattprint.schemas.site import Site, SiteFile, load_site
 from wattprint.schemas.storage import absolute
+from wattprint.transforms.circuits import MergeCircuits
 from wattprint.transforms.loads import MeterOutcome
 from wattprint.transforms.sources import ReadPowerFiles, ReadRecordings
 
@@ -90,7 +91,9 @@ def backfill(
             # Workers can reach the results folder, wherever the models were.
             shared = {k: SharedModel.saved(m, f"{folder.staging}/{k}") for k, m in chosen.items()}
             limits = meters.with_remembered_limits(site)
-            graph = partial(_graph, shared, limits, options, folder.out, folder.staging)
+            graph = partial(
+                _graph, shared, limits, options, folder.out, folder.staging, power.has_circuits
+            )
             runner = BoundedRunner(choice, workers, folder.staging, STORAGE, progress)
 
             records = runner.run(graph, _inputs(dataset, power), power.needs_another_run)
@@ -98,6 +101,7 @@ def backfill(
                 power.merge_meters()
                 records = runner.run(graph, _inputs(dataset, power), power.needs_another_run)
             power.take_outcomes([record for record in records if isinstance(record, FileOutcome)])
+            power.note_meters(records, meters)
             receipt = Receipt.total(record for record in records if isinstance(record, Receipt))
             _replace_earlier_runs(receipt, dataset)
 
@@ -112,6 +116,7 @@ def backfill(
                 for meter, profile, _ in followed
                 if profile
             }
+            meters.note_assumptions((meter, notes) for meter, _, notes in followed)
             outcome = folder.write(receipt, True, meters, other_files)
     notes = [*dataset.notes, *power.notes, *_waveform_notes(followed), *outcome.notes]
     return summarise(receipt, site, notes, folder.model)
@@ -123,6 +128,7 @@ def _graph(
     options: ReadOptions,
     out: str,
     staging: str,
+    has_circuits: bool,
     inputs: Mapping[str, beam.PCollection],
 ) -> list[beam.PCollection]:
     """Put files as the source, and staged files as the sink, around the graph."""
@@ -130,7 +136,9 @@ def _graph(
     records, readings = [], []
     for name, tasks in inputs.items():
         if name == "power":
-            read, results["power unread"], outcomes = tasks | ReadPowerFiles()
+            read, results["power unread"], outcomes, circuits = tasks | ReadPowerFiles()
+            if has_circuits:
+                results["circuits"] = circuits | MergeCircuits()
         else:
             gathered = name == "recordings"
             waveforms, unread = tasks | f"Read {name}" >> ReadRecordings(options, gathered)

@@ -8,10 +8,12 @@ import time
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from datetime import UTC, datetime
 from typing import Any
 
 import msgspec
 
+from wattprint.data.circuits import circuits_of
 from wattprint.data.sources import Dataset
 from wattprint.history.files import FileOutcome, PowerTask, plan_tasks
 from wattprint.history.identity import Fingerprint, Identities, identify
@@ -22,6 +24,9 @@ from wattprint.io.results import some_meters
 from wattprint.io.storage import STORAGE
 from wattprint.schemas import InputError
 from wattprint.schemas.json_files import read_json
+from wattprint.schemas.meters import MetersFile
+from wattprint.schemas.records import SECOND_NS
+from wattprint.transforms.sources import FileMeters
 
 FILES_READ = f"{READINGS}/_files.json"
 _MOST_NOTES = 20
@@ -73,6 +78,11 @@ class PowerFiles:
             )
             for task in self._tasks
         ]
+
+    @property
+    def has_circuits(self) -> bool:
+        """Whether any of the files measures circuits beside its mains."""
+        return any(circuits_of(task.files[0]) for task in self._tasks)
 
     def needs_another_run(self, records: Sequence[Any]) -> bool:
         """Return whether a run's records show that a new meter is really another one.
@@ -130,6 +140,19 @@ class PowerFiles:
                 f"the readings cannot tell whether the new {some_meters(set(doubtful))} is meter "
                 f"{other} again; if it is, run this once more with --meter '{other}'"
             )
+
+    def note_meters(self, records: Sequence[Any], meters: MetersFile) -> None:
+        """Put the files' time zones, and the times of their rows with no value, into ``meters``."""
+        for task in self._tasks:
+            meters.blank_rows.pop(task.path, None)
+        for extent in (record for record in records if isinstance(record, FileMeters)):
+            if extent.zone:
+                meters.zones |= dict.fromkeys(sorted(extent.meters), extent.zone)
+            for meter, span_ns in extent.blank_ns.items():
+                spans = meters.blank_rows.setdefault(extent.path, {})
+                ends = [datetime.fromtimestamp(end_ns // SECOND_NS, UTC) for end_ns in span_ns]
+                ends += spans.get(meter, ())  # A large file is read in parts.
+                spans[meter] = min(ends), max(ends)
 
     def _rename(self, names: Mapping[str, str]) -> None:
         for task in self._tasks:

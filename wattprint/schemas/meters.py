@@ -6,8 +6,10 @@ from typing import Literal
 
 import msgspec
 
+from wattprint.schemas.json_files import read_json
 from wattprint.schemas.records import Kind
 from wattprint.schemas.site import Ratings
+from wattprint.schemas.storage import Storage
 
 METERS_FILE = "meters.json"
 FORMAT_VERSION: Literal[2] = 2
@@ -57,5 +59,16 @@ class MetersFile(msgspec.Struct):
     """The file behind each meter that is named after one."""
     batteries: dict[str, BatteryRecord] = {}
     coarse: dict[str, CoarseMeter] = {}
+    zones: dict[str, str] = {}
+    """The time zone, or else the offset, in which each meter's files were written or read."""
+    blank_rows: dict[str, dict[str, tuple[datetime, datetime]]] = {}
+    """For each input file and each meter in it, the first and last time of a row with no value."""
+    notes: dict[str, list[str]] = {}
+    """What was assumed in reading each meter, for the page to show."""
     latest: datetime = datetime.fromtimestamp(0, UTC)
     """The latest reading of any meter, not counting those that lay in the future."""
+
+
+def read_meters(out: str, storage: Storage) -> MetersFile:
+    """Read the ``meters.json`` of the results folder ``out``. Without one, nothing is known."""
+    return read_json(f"{out}/{METERS_FILE}", MetersFile, storage) or MetersFile()

@@ -28,6 +28,16 @@ POWER = pa.schema(
     }
 )
 BATTERY_POWER = pa.schema({"meter": _NAME, "time": TIME_TYPE, "watts": pa.float64()})
+CIRCUITS = pa.schema(
+    {
+        "meter": _NAME,
+        "time": TIME_TYPE,
+        "circuit": _NAME,
+        "watts": pa.float64(),
+        "interval_s": pa.int32(),
+        "source": pa.int64(),
+    }
+)
 EVENTS = pa.schema(
     {
         "meter": pa.string(),
