@@ -23,6 +23,13 @@ from wattprint.schemas.results import EVENTS, REJECTS, pack_trajectories, power_
 
 START_S = 1_704_067_200
 HOMES = 25
+TARIFF = """
+[tariff]
+timezone = "Europe/Berlin"
+price = 0.32
+feed_in = 0.08
+periods = [{from = "23:30", to = "05:30", price = 0.09}, {days = "weekends", feed_in = 0.02}]
+"""
 ONLY_READ = """
 import glob, sys, pyarrow.parquet as pq
 for path in glob.glob(sys.argv[1] + "/*/date=*/*.parquet"):
@@ -75,7 +82,8 @@ def write_troubles(folder, meters, rng, alerts=5000, rows=1_000_000):
         cycles = np.stack([np.broadcast_to(325 * np.sin(phase), current.shape), current], axis=1)
         columns = [[f"home-{k % meters}" for k in range(count)], time_us, ["on"] * count]
         columns += [rng.choice(["fridge", "kettle", "light"], count), *rng.random((2, count))]
-        write(pa.table([*columns, pack_trajectories(cycles)], EVENTS), folder, "events", 0, part)
+        columns.append(pack_trajectories(cycles))
+        write(pa.table(columns, pa.schema(list(EVENTS)[: len(columns)])), folder, "events", 0, part)
         reasons = [f"it came {part * count + k} s too late" for k in range(count)]
         columns = [["topic"] * count, [f"offset {k}" for k in range(count)], reasons]
         write(pa.table([*columns, ["{}"] * count, time_us], REJECTS), folder, "rejects", 0, part)
@@ -101,7 +109,9 @@ def simulate(folder, meters, days, troubled):
 
 
 def main(root, names):
-    print("results         M rows  read, s  CPU s  report, s  CPU s  peak MB  page MB")
+    print(
+        "results         M rows  read, s  CPU s  report, s  CPU s  peak MB  page MB  by time, CPU s"
+    )
     for name in names or CASES:
         folder = root / name
         if not folder.exists():
@@ -110,9 +120,11 @@ def main(root, names):
         read_s, _, read_cpu_s = run_python("-c", ONLY_READ, folder)
         wall_s, peak, cpu_s = run_command("report", folder)
         page = (folder / "report.html").stat().st_size / 1e6
+        (site := root / "site.toml").write_text(TARIFF)
+        timed_cpu_s = run_command("report", folder, "--site", site)[2]
         print(
             f"{name:15}{rows / 1e6:7.1f}{read_s:9.1f}{read_cpu_s:7.1f}{wall_s:11.1f}{cpu_s:7.1f}"
-            f"{peak:9.0f}{page:9.2f}",
+            f"{peak:9.0f}{page:9.2f}{timed_cpu_s:16.1f}",
             flush=True,
         )
 

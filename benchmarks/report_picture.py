@@ -12,7 +12,7 @@ from pathlib import Path
 from testkit.browser import chromium, find_chromium, settle
 from wattprint.report import write_report
 
-SECTIONS = "alerts", "meters", "power", "energy", "events", "quality"
+SECTIONS = "alerts", "meters", "power", "energy", "findings", "events", "quality"
 
 
 def main(folder, out, until, width, scale):

@@ -1,11 +1,13 @@
 """Reading a report's page as it stands in the browser."""
 
+import csv
+import io
 import re
+from urllib.parse import quote
 
 import numpy as np
-from playwright.sync_api import expect
 
-from testkit.browser import settle
+from testkit.browser import ChromiumTab, Tab, settle
 
 PHONE = {"viewport": {"width": 360, "height": 740}, "has_touch": True, "is_mobile": True}
 
@@ -14,14 +16,19 @@ def value(text):
     return float(re.sub(r"[^\d.-]", "", text.replace("−", "-")))
 
 
-def rows(page, selector):
-    cells = "rows => rows.map(row => [...row.cells].map(cell => cell.textContent))"
-    return page.locator(f"{selector} tbody tr").evaluate_all(cells)
+def rows(tab, selector, part="tbody"):
+    cells = "s => [...document.querySelectorAll(s)].map(r => [...r.cells].map(c => c.textContent))"
+    return _as_tab(tab).run(cells, f"{selector} {part} tr")
 
 
-def shown_span(page):
-    settle(page)
-    return [int(page.get_attribute("canvas.power", f"data-{end}")) for end in ("start", "stop")]
+def _as_tab(tab):
+    return tab if isinstance(tab, Tab) else ChromiumTab(tab)
+
+
+def shown_span(tab):
+    (tab := _as_tab(tab)).settle()
+    ends = tab.run("() => ({...document.querySelector('canvas.power').dataset})")
+    return [int(ends["start"]), int(ends["stop"])]
 
 
 def point(page, selector, at, level=0):
@@ -36,8 +43,12 @@ def point(page, selector, at, level=0):
 
 def tip(page, selector, at):
     page.mouse.move(*point(page, selector, at))
-    pairs = "rows => rows.map(row => [...row.children].map(part => part.textContent))"
-    return dict(page.locator("#tip:visible .row").evaluate_all(pairs))
+    return tip_rows(page)
+
+
+def tip_rows(tab):
+    texts = _as_tab(tab).texts("#tip:not([hidden]) .row > *")
+    return dict(zip(texts[::2], texts[1::2], strict=True))
 
 
 def colour(page, selector, at, level):
@@ -49,16 +60,25 @@ def colour(page, selector, at, level):
     return max(np.reshape(pixels, (-1, 4)).tolist(), key=lambda pixel: pixel[3])
 
 
-def open_meter(page, name):
-    page.locator("#meters a").get_by_text(name, exact=True).click()
-    expect(page.locator("h1")).to_have_text(name)
-    settle(page)
+def open_meter(tab, name):
+    (tab := _as_tab(tab)).click(f'#meters a[href="#meter={quote(name, safe="!*()'~")}"]')
+    assert tab.text("h1") == name
 
 
 def fits_the_screen(page):
     return page.evaluate("document.documentElement.scrollWidth") <= page.viewport_size["width"]
 
 
-def tile(page, leads_to):
+def tile(tab, leads_to):
     """Return the label, the figure and the detail of one of the header's tiles."""
-    return page.locator(f".tile[data-to={leads_to}] > *").all_inner_texts()
+    texts = "s => [...document.querySelectorAll(s)].map(e => e.innerText)"
+    return _as_tab(tab).run(texts, f".tile[data-to={leads_to}] > *")
+
+
+def saved_rows(tab, label, delimiter):
+    """Press the button that saves a CSV file, and return the file's rows in place of saving it."""
+    tab.run("() => { URL.createObjectURL = blob => (window.saved = blob, '#'); }")
+    tab.run("() => { HTMLAnchorElement.prototype.click = () => {}; }")
+    tab.click("button", label)
+    text = tab.run("() => window.saved.text()").removeprefix("\ufeff")
+    return list(csv.reader(io.StringIO(text), delimiter=delimiter))

@@ -43,18 +43,21 @@ def put_format1(folder, *tables):
         pq.write_table(rows, place / f"{uuid.uuid4().hex}.parquet")
 
 
+def time(minute):
+    return datetime.fromtimestamp(START + 60 * minute, UTC)
+
+
+def put_meters(folder, **content):
+    write_json(MetersFile(**content), f"{folder}/meters.json", STORAGE)
+
+
 def put_batteries(folder, latest_minute, **records):
     """Write meters.json. Each record is a reason, a last minute, and whether it is measured."""
-
-    def time(minute):
-        return datetime.fromtimestamp(START + 60 * minute, UTC)
-
     batteries = {
         name: BatteryRecord(not reason, reason, time(minute), measured, Ratings(), time(minute))
         for name, (reason, minute, measured) in records.items()
     }
-    content = MetersFile(batteries=batteries, latest=time(latest_minute))
-    write_json(content, f"{folder}/meters.json", STORAGE)
+    put_meters(folder, batteries=batteries, latest=time(latest_minute))
 
 
 def top_up(folder, result, table):
@@ -81,16 +84,24 @@ def steady(meter, minutes, interval_s=60, filled=False, **watts):
     return pa.Table.from_pylist([dict(zip(POWER.names, row, strict=True)) for row in rows], POWER)
 
 
+def curves(meter, interval_s, start=START, **watts):
+    """Return rows with no gap, from an array of watts for each appliance."""
+    mains = sum(watts.values())
+    index = start // interval_s + np.arange(len(mains))
+    return power_table(PowerSeries(meter, interval_s, index, mains, watts))
+
+
 def battery(meter, minutes, watts=700.0):
-    time = pa.array((START + 60 * np.asarray(minutes)) * 1_000_000, TIME)
-    return pa.table({"meter": [meter] * len(time), "time": time, "watts": [watts] * len(time)})
+    times = pa.array((START + 60 * np.asarray(minutes)) * 1_000_000, TIME)
+    return pa.table({"meter": [meter] * len(times), "time": times, "watts": [watts] * len(times)})
 
 
 def events(meter, seconds, appliance="kettle"):
     count, wave = len(seconds), np.sin(np.arange(128) / 128 * 2 * np.pi)
     paths = pack_trajectories(np.tile([325 * wave, 12 * wave], (count, 1, 1)))
     columns = [[meter] * count, (np.asarray(seconds) * 1e6).astype(int), ["on"] * count]
-    return pa.table([*columns, [appliance] * count, [0.9] * count, [1950.0] * count, paths], EVENTS)
+    columns += [[appliance] * count, [0.9] * count, [1950.0] * count, paths]
+    return pa.table(columns, pa.schema(list(EVENTS)[: len(columns)]))
 
 
 def alert(meter, severity="warning", minute=600, **changes):

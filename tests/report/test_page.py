@@ -15,11 +15,25 @@ from tests.report.pages import (
     point,
     rows,
     shown_span,
+    tile,
     tip,
     value,
 )
-from tests.report.results import EXPORTED, START, alert, battery, by, energy_wh, events, power, put
+from tests.report.results import (
+    EXPORTED,
+    START,
+    alert,
+    battery,
+    by,
+    energy_wh,
+    events,
+    power,
+    put,
+    put_meters,
+    steady,
+)
 from wattprint.models.hazards import silence_notice
+from wattprint.report import write_report
 from wattprint.report.page import alerts as alert_lists
 from wattprint.report.page import contents, writer
 from wattprint.report.page import events as event_lists
@@ -44,21 +58,21 @@ def house(tmp_path_factory):
 def test_a_home_shows_both_meters_with_the_right_numbers(show, house):
     page = show(house, tariff=0.3, currency="€", timezone="Europe/Berlin")
     sections = page.locator("section").evaluate_all("all => all.map(each => each.id)")
-    assert sections == ["alerts", "power", "energy", "events", "quality"]
+    assert sections == ["alerts", "power", "energy", "findings", "events", "quality"]
     expected = energy_wh(read(house, "power"), zone="Europe/Berlin")
     totals = {name: wh / 1000 for name, wh in by(expected, 2).items()}
     exported = totals.pop(EXPORTED)
 
     def column(position):
-        return {row[0]: value(row[position]) for row in rows(page, ".appliances")}
+        return {row[0].lower(): value(row[position]) for row in rows(page, ".appliances")}
 
     assert column(2) == pytest.approx(totals, abs=0.0051)
     assert column(3) == pytest.approx({n: 0.3 * kwh for n, kwh in totals.items()}, abs=0.0051)
     page.fill("#tariff", "2")
     assert column(3) == pytest.approx({n: 2 * kwh for n, kwh in totals.items()}, abs=0.0051)
-    assert value(page.locator(".appliances tfoot td").nth(6).inner_text()) == round(exported, 2)
+    assert value(rows(page, ".appliances", "tfoot")[1][1]) == round(exported, 2)
     for row, day in zip(rows(page, "details.days"), sorted(by(expected, 1)), strict=True):
-        assert row[0] == f"{day:%a} {day.day} {day:%b %Y}"
+        assert row[0].removesuffix(" partial") == f"{day:%a} {day.day} {day:%b %Y}"
         each = [expected[("house", day, name)] for name in ("battery", "other", "fridge")]
         found = [1000 * value(cell) for cell in row[1:7]]
         sent = expected["house", day, EXPORTED]
@@ -70,7 +84,7 @@ def test_a_home_shows_both_meters_with_the_right_numbers(show, house):
     expect(page.locator(".other")).to_contain_text(f"{totals['other'] / sum(totals.values()):.1%}")
     reasons = ["3mains has no value", "2it is 5 s late and the like"]
     expect(page.locator(".reason summary")).to_have_text(reasons)
-    captions = ["kettle1,950 Wat 0:01.5", "lamp1,950 Wat 0:30.0", "kettle1,950 Wat 1:15.3"]
+    captions = ["Kettle1,950 Wat 0:01.5", "Lamp1,950 Wat 0:30.0", "Kettle1,950 Wat 1:15.3"]
     expect(page.locator(".event figcaption")).to_have_text(captions)
     page.locator("#events .chips").get_by_text("lamp").click()
     expect(page.locator(".event")).to_have_count(1)
@@ -95,8 +109,10 @@ def test_the_stack_holds_the_readings_and_zooms_by_mouse_buttons_and_keys(show, 
     for minute in range(70, 110, 4):
         watts = {row["appliance"]: row["watts"] for row in table[3 * minute :][:3].to_pylist()}
         at = START + 60 * minute
-        found = {name: value(text) for name, text in tip(page, "canvas.power", at + 30).items()}
-        assert found == pytest.approx(watts | {"Mains": sum(watts.values())}, abs=1.5)
+        found = {
+            name.lower(): value(text) for name, text in tip(page, "canvas.power", at + 30).items()
+        }
+        assert found == pytest.approx(watts | {"mains": sum(watts.values())}, abs=1.5)
         if abs(watts["battery"]) > 100:
             assert colour(page, "canvas.power", at + 10, watts["battery"] / 2) == green
 
@@ -109,6 +125,10 @@ def test_the_stack_holds_the_readings_and_zooms_by_mouse_buttons_and_keys(show, 
     assert shown_span(page) == [START + 18 * 3600, START + 30 * 3600]
     page.press("canvas.power", "0")
     assert shown_span(page) == whole
+    page.mouse.move(*point(page, "canvas.power", START + 86400))
+    coarse = page.inner_text("#tip .title")
+    page.mouse.wheel(0, -1000)
+    expect(page.locator("#tip:visible .title")).not_to_have_text(coarse)
     followed = tip(page, ".evidence", START + 610 * 60 + 30)
     assert list(followed) == ["Mains"]
     mains = sum(table["watts"][3 * 610 :][:3].to_pylist())
@@ -120,6 +140,9 @@ def test_the_stack_holds_the_readings_and_zooms_by_mouse_buttons_and_keys(show, 
 def test_a_phone_pinches_and_pans(show, house):
     page = show(house, PHONE, tariff=1)
     assert fits_the_screen(page)
+    sizes = """all => all.filter(e => e.checkVisibility()).map(e => e.getBoundingClientRect())
+        .map(box => Math.min(box.width, box.height))"""
+    assert min(page.locator("a, button, input, summary").evaluate_all(sizes)) >= 44
     x, y = point(page, "canvas.power", START + 129_600, 400)
     touch = page.context.new_cdp_session(page)
 
@@ -135,6 +158,45 @@ def test_a_phone_pinches_and_pans(show, house):
     assert [start, stop] == pytest.approx([START + 86400, START + 2 * 86400], abs=3600)
     later = gesture([50], [0], [-50])
     assert later[0] - start == later[1] - stop > 6 * 3600
+
+
+def test_long_names_can_be_read_on_a_phone(show, tmp_path):
+    names = [f"Riverside Court, north building, flat {number}" for number in range(3)]
+    put(tmp_path, "power", *(power(name, range(9)) for name in names))
+    page = show(tmp_path, PHONE)
+    is_whole = "e => e.scrollWidth <= e.clientWidth && e.getBoundingClientRect().right < innerWidth"
+    assert page.locator("#meters .name").evaluate_all(f"all => all.map({is_whole})") == [True] * 3
+    with page.expect_download() as saved:
+        page.get_by_text("Save as CSV").click()
+    assert names[0] in saved.value.path().read_text()
+
+
+def test_a_running_jobs_page_loads_itself_again(show, tmp_path):
+    put(tmp_path, "power", power("m", range(60)))
+    page = show(tmp_path, refresh_s=1)
+    put(tmp_path, "alerts", alert("m"))
+    write_report(tmp_path)
+    expect(page.locator(".alert")).to_have_count(1, timeout=20_000)
+
+
+def test_rows_are_drawn_at_their_own_length_and_filled_ones_are_pale(show, tmp_path):
+    put(tmp_path, "power", steady("m", range(30, 1380, 60), 3600, other=500))
+    put(tmp_path, "power", steady("m", range(1440, 2160), fridge=100, other=50))
+    put(tmp_path, "power", steady("m", range(2160, 2850), filled=True, fridge=100, other=50))
+    page = show(tmp_path, timezone="Asia/Kolkata")
+    assert tile(page, "quality")[1:] == ["74.5%", "1.1% missing, 24.5% filled in"]
+    expect(page.locator(".gaps")).to_contain_text("1 gap, with 30 min missing.11.5 h filled in")
+    expect(page.locator(".why")).to_have_text(
+        "For 49.5% of the time, readings are up to 1 h apart. That is too coarse for the model, "
+        "so all of their power is under Other. Use the starter model, or train one with --interval."
+    )
+    assert tip(page, "canvas.power", START + 80 * 60) == {"Other": "500 W", "Mains": "500 W"}
+    expect(page.locator("#tip .title")).to_have_text("30 Mar 2024, 06:00 \N{EN DASH} 07:00")
+    assert not tip(page, "canvas.power", START + 1425 * 60)
+    assert "Filled in" not in tip(page, "canvas.power", START + 1800 * 60)
+    assert tip(page, "canvas.power", START + 2500 * 60)["Filled in"] == "100%"
+    read, filled = (colour(page, "canvas.power", START + 60 * at, 125) for at in (1800, 2500))
+    assert sum(filled) > sum(read) + 100
 
 
 def test_a_notice_of_silence_has_no_curve_and_no_limit(show, tmp_path):
@@ -183,7 +245,7 @@ def test_alerts_show_their_limits_and_what_followed(show, tmp_path):
 )
 def test_any_one_folder_makes_a_page_that_promises_nothing(show, tmp_path, result, table, words):
     put(tmp_path, result, table)
-    expect(show(tmp_path).locator(".calm")).to_contain_text(words)
+    expect(show(tmp_path).locator("#alerts .calm")).to_contain_text(words)
 
 
 def test_each_estimate_has_its_trust_and_a_trace_is_doubted(show, tmp_path):
@@ -203,12 +265,16 @@ def test_names_stay_text(show, tmp_path):
     for name in names:
         put(tmp_path, "power", power(name, range(30), names=[*names, "other"]))
         put(tmp_path, "events", events(name, [START], name))
-        put(tmp_path, "alerts", alert(name, message=name, hazard=name, unit=name))
+        put(
+            tmp_path,
+            "alerts",
+            alert(name, message=name, unit=name).set_column(2, "hazard", [[name]]),
+        )
         put(tmp_path, "rejects", rejects_table([Reject(name, name, name, name, 1000)]))
     page = show(tmp_path, PHONE, tariff=1, currency=names[0])
     for selector in "#meters", ".appliances":
-        shown = {row[0] for row in rows(page, selector)} - {"other"}
-        assert shown > set(names[:6])
+        shown = {row[0] for row in rows(page, selector)} - {"Other"}
+        assert shown > {*names[:3], *names[4:6]}
         assert len(shown) == len(names)
     assert rows(page, ".appliances")[0][3].endswith(names[0])
     assert fits_the_screen(page)
@@ -219,6 +285,17 @@ def test_names_stay_text(show, tmp_path):
         assert fits_the_screen(page)
         page.go_back()
     expect(page.locator("#x")).to_have_count(0)
+
+
+def test_a_homes_waveforms_do_not_count_twice_and_their_notes_are_shown(show, tmp_path):
+    put(tmp_path, "power", steady("home", range(60), other=1000), power("clamp", [1], start=0))
+    put(tmp_path, "events", events("clamp", [61]))
+    put_meters(tmp_path, notes={"clamp": ["the clamp was taken to be reversed"]})
+    page = show(tmp_path)
+    assert (page.inner_text("h1"), tile(page, "energy")[1]) == ("home", "1.00 kWh")
+    expect(page.locator(".assumptions li")).to_have_text(
+        "clamp: the clamp was taken to be reversed"
+    )
 
 
 def test_a_stray_time_does_not_flatten_the_charts(show, tmp_path):
@@ -243,7 +320,7 @@ def test_a_fleet_is_ranked_and_says_what_it_cut(show, tmp_path, monkeypatch):
     many = [alert("m03", minute=600 + k) for k in range(30)]
     put(tmp_path, "alerts", *many, alert("m19", "critical"), alert("m07", "notice"), alert("m05"))
     page = show(tmp_path)
-    assert (tmp_path / "report.html").stat().st_size < 160_000 + 100_000
+    assert (tmp_path / "report.html").stat().st_size < 160_000 + 150_000
     expected = by(
         {k: wh for k, wh in energy_wh(read(tmp_path, "power")).items() if k[2] != EXPORTED}, 0
     )
@@ -251,7 +328,7 @@ def test_a_fleet_is_ranked_and_says_what_it_cut(show, tmp_path, monkeypatch):
     assert [row[0] for row in listed[:5]] == ["m19", "m03", "m05", "m07", "m00"]
     for row in listed:
         assert value(row[3]) == pytest.approx(expected[row[0]] / 1000, abs=0.0051)
-    total = page.locator(".appliances tfoot td").nth(2).text_content()
+    total = rows(page, ".appliances", "tfoot")[0][1]
     assert value(total) == pytest.approx(expected.total() / 1000, abs=0.0051)
     for words in "6 of the 33 alerts", "first 19 of 20 meters", "10 of the 100 events":
         expect(page.locator(".cut", has_text=words)).to_be_visible()

@@ -8,9 +8,15 @@ from wattprint.cli.terminal import note, progress, say, some, table
 from wattprint.data import ReadOptions
 from wattprint.models import Model
 from wattprint.pipelines import Summary, backfill
+from wattprint.pipelines.storage import storage_for
+from wattprint.report import write_report
 from wattprint.runners.options import split_beam_args
-from wattprint.schemas import WattprintError
+from wattprint.schemas import InputError, WattprintError
 from wattprint.schemas.alerts import SEVERITIES
+from wattprint.schemas.storage import files_under
+
+_HOME_BYTES = 256 << 20
+"""A folder with more rows of power is a fleet's, even if one run adds only one meter to it."""
 
 
 def run_backfill(
@@ -20,7 +26,7 @@ def run_backfill(
     options: ReadOptions,
     site: str | None,
 ) -> None:
-    """Call ``wattprint.pipelines.backfill``, and print its summary.
+    """Call ``wattprint.pipelines.backfill``, print its summary, and write a home's page.
 
     ``arguments`` holds both the paths of the data and Beam's options, as they were typed.
     """
@@ -33,7 +39,23 @@ def run_backfill(
     with progress() as show_progress:
         summary = backfill(paths, models, out, options, beam_args, show_progress, site)
     print_summary(summary, out)
-    say(f"To see it all: wattprint report {shlex.quote(out)}")
+    _finish_with_report(summary, out, site)
+
+
+def _finish_with_report(summary: Summary, out: str, site: str | None) -> None:
+    """Write the page of a home. For a fleet, whose page takes longer, print the command."""
+    # A home may have a meter for power and another for waveforms, which gives power too.
+    homes = summary.power_meters - summary.waveform_meters, summary.waveform_meters
+    if max(*homes, summary.measured_batteries) <= 1:
+        storage = storage_for(out, site or "")
+        if sum(files_under(f"{out}/power", storage).values()) <= _HOME_BYTES:
+            try:
+                say(f"To see it all, open {write_report(out, site=site, storage=storage)}")
+                return
+            except InputError as error:
+                note(f"the results are stored, but their page was not written: {error}")
+    command = ["wattprint", "report", out, *(["--site", site] if site else [])]
+    say(f"To see it all: {shlex.join(command)}")
 
 
 def print_summary(summary: Summary, out: str) -> None:

@@ -9,6 +9,7 @@ from wattprint.report import write_report
 
 def run_report(
     folder: str,
+    site: str | None,
     tariff: float | None,
     feed_in: float | None,
     currency: str,
@@ -18,11 +19,12 @@ def run_report(
     """Write the page and print its path. The arguments are those of ``write_report``."""
     path = write_report(
         folder,
+        site=site,
         tariff=tariff,
         feed_in=feed_in,
         currency=currency,
         timezone=timezone,
         meters=meters,
-        storage=storage_for(folder),
+        storage=storage_for(folder, site or ""),
     )
     say(f"Wrote {path}")

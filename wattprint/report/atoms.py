@@ -23,8 +23,8 @@ def plot_atoms(model: Disaggregator, *appliances: str) -> Figure:
         ModelError: If the model has no atoms, or lacks one of the appliances.
     """
     check_is_fitted(model)
-    atoms = dict(zip(model.appliances_, model.atoms(), strict=True))
-    spellings = model.spellings()
+    atoms = dict(zip(model.appliances_, model.atoms(), strict=False))
+    spellings = {name.casefold(): name for name in atoms}
     for name in appliances:
         if name.casefold() not in spellings:
             raise ModelError(f"the model has no {name}; it knows: {', '.join(atoms)}")

@@ -9,6 +9,9 @@ from wattprint.cli.errors import plain_errors
 
 def report(
     folder: Annotated[str, Argument(metavar="DIR", hidden=True)],
+    site: Annotated[
+        str | None, Option(metavar="FILE", help="TOML: the tariff, whose prices may vary by time.")
+    ] = None,
     tariff: Annotated[
         float | None, Option(min=0, metavar="PRICE", help="The price of an imported kWh.")
     ] = None,
@@ -18,7 +21,7 @@ def report(
     currency: Annotated[str, Option(metavar="SIGN", help="For the costs: €, $, kr...")] = "",
     timezone: Annotated[
         str | None,
-        Option(metavar="ZONE", help="Such as Europe/Berlin. By default this computer's."),
+        Option(metavar="ZONE", help="Such as Europe/Berlin. By default the files' own."),
     ] = None,
     meter: Annotated[
         list[str] | None, Option(metavar="NAME", help="Only this meter. Repeatable.")
@@ -26,10 +29,10 @@ def report(
 ) -> None:
     """Write DIR/report.html.
 
-    It shows alerts, power, energy, events and data quality. DIR is the --out of a backfill, or of
-    a stream, which may be running.
+    It shows alerts, power, the bill, findings, events and data quality. DIR is the --out of a
+    backfill, or of a stream, which may be running.
     """
     with plain_errors():
         from wattprint.cli.report import run_report
 
-        run_report(folder, tariff, feed_in, currency, timezone, meter or [])
+        run_report(folder, site, tariff, feed_in, currency, timezone, meter or [])

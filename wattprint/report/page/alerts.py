@@ -1,4 +1,4 @@
-"""Alerts: all are counted, and the worst are shown with their evidence."""
+"""Alerts: all episodes are counted, and the worst are shown with their evidence."""
 
 from collections import defaultdict
 from typing import Any, NamedTuple
@@ -12,7 +12,7 @@ from wattprint.report.page.files import DamagedRows, Query
 from wattprint.report.page.keys import NAME, checked_seconds, microseconds
 from wattprint.report.page.packing import fit, pack, packed_size, shorten
 from wattprint.report.page.shortlist import Shortlist, ranks_in_group
-from wattprint.schemas.alerts import ALERTS, SEVERITIES, TITLES, Evidence
+from wattprint.schemas.alerts import ADVICE, ALERTS, SEVERITIES, TITLES, Evidence
 
 ALERTS_QUERY = Query(
     "alerts",
@@ -21,6 +21,10 @@ ALERTS_QUERY = Query(
     optional=tuple(set(ALERTS.names) - {"meter", "time", "hazard", "severity", "message"}),
 )
 
+_SHOWN_COLUMNS = (
+    *("hazard", "message", "observed", "limit", "unit"),
+    *("measured", "evidence", "peak_w", "total_wh"),
+)
 _LISTED = 4000
 _UNTHINNED = 1000, 300, 50
 """How many alerts keep all of their evidence: the first of these numbers that there is room for."""
@@ -30,9 +34,13 @@ _DECODER = msgspec.json.Decoder(Evidence)
 
 
 class Headline(NamedTuple):
-    """An alert in brief. A worse one, or a later one of the same severity, sorts after it."""
+    """An alert in brief. A more severe one sorts after it, and then one further past its limit.
+
+    ``excess`` is the factor by which the limit was passed, or 1 where no factor says that.
+    """
 
     severity: int
+    excess: float
     time_s: int
     title: str
 
@@ -46,13 +54,18 @@ class _Curves(NamedTuple):
 
 
 class Alerts:
-    """Counts each meter's alerts, and keeps those that the page is to show."""
+    """Counts each meter's episodes, and keeps those that the page is to show.
+
+    Format 1 has a second row for an episode that turned critical. Only the worse of the two counts.
+    """
 
     def __init__(self) -> None:
         self.counts: dict[int, list[int]] = defaultdict(lambda: [0] * len(SEVERITIES))
-        """Each meter's number of alerts of each severity, the mildest first."""
+        """Each meter's number of episodes of each severity, the mildest first."""
         self.worst: dict[int, Headline] = {}
-        """Each meter's worst alert, or the latest of those."""
+        """Each meter's worst alert."""
+        self._episodes: dict[tuple[int, str, int], Headline] = {}
+        """The worst row for each meter, title and start of an episode."""
         self._shortlist = Shortlist(_LISTED, _worst_first)
 
     def add(self, batch: pa.RecordBatch, meter: np.ndarray) -> None:
@@ -62,20 +75,28 @@ class Alerts:
             raise DamagedRows(f"a severity is none of {', '.join(SEVERITIES)}")
         batch.validate(full=True)
         time_s = checked_seconds(microseconds(batch["time"]))
-        titles = map(_title, batch["hazard"].to_pylist())
-        headlines = map(Headline, severity.to_pylist(), time_s.tolist(), titles, strict=True)
-        for number, headline in zip(meter.tolist(), headlines, strict=True):
-            self.counts[number][headline.severity] += 1
-            self.worst[number] = max(self.worst.get(number, headline), headline)
         since_s = checked_seconds(microseconds(pc.coalesce(batch["since"], batch["time"])))
+        excess, titles = _excess(batch), map(_title, batch["hazard"].to_pylist())
+        fields = severity.to_pylist(), excess.tolist(), time_s.tolist(), titles
+        headlines = map(Headline, *fields, strict=True)
+        for number, start_s, row in zip(meter.tolist(), since_s.tolist(), headlines, strict=True):
+            if earlier := self._episodes.get(episode := (number, row.title, start_s)):
+                self.counts[number][earlier.severity] -= 1
+            self._episodes[episode] = row = max(row, earlier or row)
+            self.counts[number][row.severity] += 1
+            self.worst[number] = max(self.worst.get(number, row), row)
+        columns = {name: batch[name] for name in _SHOWN_COLUMNS}
+        for name in "end", "critical_at":
+            columns[name] = pc.divide(batch[name].cast(pa.int64()), 1_000_000)
         numeric = {"meter": meter, "severity": severity, "time": time_s, "since": since_s}
-        self._shortlist.add(pa.table({name: batch[name] for name in ALERTS.names} | numeric))
+        self._shortlist.add(pa.table(columns | numeric | {"excess": excess}))
 
-    def rank(self, meter: int) -> tuple[int, ...]:
-        """Return a sort key that puts the meter with the most of the worst alerts first."""
+    def rank(self, meter: int) -> tuple[float, ...]:
+        """Return a sort key that puts the meter with the worst alert first, or with most such."""
         if meter not in self.counts:
-            return (0,) * (len(SEVERITIES) + 1)
-        return *(-count for count in self.counts[meter][::-1]), -self.worst[meter].time_s
+            return (1,)
+        severity, excess, time_s, _ = self.worst[meter]
+        return -severity, -excess, *(-count for count in self.counts[meter][::-1]), -time_s
 
     def totals(self) -> list[int]:
         """Return the number of alerts of each severity, the mildest first."""
@@ -89,11 +110,17 @@ class Alerts:
 
         Evidence is thinned before any alert is left out.
         """
-        rows = self._shortlist.rows()
+        rows = [
+            row
+            for row in self._shortlist.rows()
+            if self._episodes[row["meter"], _title(row["hazard"]), row["since"]].time_s
+            == row["time"]
+        ]
         for row in rows:
             row["meter"], row["title"] = shorten(names[row["meter"]]), _title(row["hazard"])
             row["hazard"], row["unit"] = shorten(row["hazard"]), shorten(row["unit"] or "")
             row["message"] = shorten(row["message"], _MESSAGE_CHARACTERS)
+            row["advice"] = ADVICE.get(row["hazard"])
         curves = [_decode_curves(row.pop("evidence")) for row in rows]
 
         def pack_first(count: int, unthinned: int) -> str:
@@ -112,14 +139,23 @@ def _title(hazard: str) -> str:
     return TITLES.get(hazard) or shorten(hazard)
 
 
+def _excess(batch: pa.RecordBatch) -> np.ndarray:
+    """Return the factor by which each alert passed its limit, whether that is a most or a least."""
+    observed, limit = (np.abs(batch[name].to_numpy(False)) for name in ("observed", "limit"))
+    with np.errstate(all="ignore"):
+        factor = np.maximum(observed / limit, limit / observed)
+    return np.where(np.isfinite(factor), factor, 1).round(3)
+
+
 def _worst_first(table: pa.Table) -> np.ndarray:
     """Order alerts so that each meter's worst comes before any meter's second.
 
     That way no meter crowds out the rest.
     """
-    meter, severity, time_s = (table[name].to_numpy() for name in ("meter", "severity", "time"))
-    rank = ranks_in_group(meter, -severity, -time_s)
-    return np.lexsort([-time_s, rank, -severity, rank > 0])
+    columns = "meter", "severity", "excess", "time"
+    meter, severity, excess, time_s = (table[name].to_numpy() for name in columns)
+    rank = ranks_in_group(meter, -severity, -excess, -time_s)
+    return np.lexsort([-time_s, -excess, rank, -severity, rank > 0])
 
 
 def _decode_curves(text: str | None) -> _Curves | None:

@@ -7,8 +7,10 @@ import numpy as np
 from wattprint.report.page.coverage import BREAK_S, Coverage
 from wattprint.report.page.energy import Days
 from wattprint.report.page.packing import fit, pack, pack_rows, packed_size, shorten
+from wattprint.report.page.prices import CHEAP_HOURS
 from wattprint.report.page.summaries import MOST_APPLIANCES, summarise_all, summarise_meter
 from wattprint.report.page.survey import Survey
+from wattprint.schemas.inventory import KINDS
 
 _METERS_BYTES, _ALERTS_BYTES, _EVENTS_BYTES, _REJECTS_BYTES = 900e3, 2400e3, 1200e3, 100e3
 _DAYS_SHARE = 0.5
@@ -29,9 +31,10 @@ def contents(survey: Survey, settings: dict[str, Any], room: float) -> dict[str,
     meters, count = fit(len(summaries), _METERS_BYTES, lambda count: pack(summaries[:count]))
     gaps = {result: _longest_gaps(found, survey.names) for result, found in survey.coverage.items()}
     page = {
-        "settings": pack(settings | {"breakS": BREAK_S}),
+        "settings": pack(settings | {"breakS": BREAK_S, "cheapHours": CHEAP_HOURS, "kinds": KINDS}),
         "all": pack(summarise_all(survey, days) | {"longestGaps": gaps}),
         "days": days and _pack_days(days),
+        "cheapest": pack(_cheapest_hours(survey, days)),
         "meters": meters,
         "alerts": survey.alerts.pack(survey.names, _ALERTS_BYTES),
         "events": survey.events.pack(survey.names, _EVENTS_BYTES),
@@ -72,14 +75,28 @@ def _details(survey: Survey, meters: list[int], room: float) -> list[dict[str, A
     return list(details.values())
 
 
-def _pack_days(days: Days) -> str:
-    """Pack a matrix with a column for each day.
+def _pack_days(days: Days) -> list[str]:
+    """Pack a matrix with a column for each day, and a second if the days have costs.
 
-    Its rows are the date, the seconds that have rows, the exported energy, and each appliance's
-    energy. Energy is in tenths of a watt-hour.
+    The rows of the first are the date, the number of meters, the seconds that have rows, the
+    exported energy, and each appliance's energy, in tenths of a watt-hour. The second has what
+    export earned and what each appliance cost, in millionths.
     """
     energy_wh = np.vstack([days.exported_wh, days.energy_wh])
-    return pack_rows(np.vstack([days.days, days.hours * 3600, energy_wh * 10]))
+    matrices = [np.vstack([days.days, days.meters, days.hours * 3600, energy_wh * 10])]
+    if days.costs:
+        matrices.append(np.vstack([days.costs.earned, days.costs.paid]) * 1e6)
+    return [pack_rows(matrix) for matrix in matrices]
+
+
+def _cheapest_hours(survey: Survey, days: Days | None) -> list[tuple[int, float, int]]:
+    """Return the date, the mean price and the Unix start of each day's cheapest hours."""
+    energy = survey.energy["power"]
+    if not (days and energy.prices and energy.prices.varies[0]):
+        return []
+    prices, starts_s = energy.prices.cheapest(energy.zone.midnights(days.days))
+    rows = zip(days.days.tolist(), prices.tolist(), starts_s.tolist(), strict=True)
+    return [row for row in rows if np.isfinite(row[1])]
 
 
 def _longest_gaps(coverage: Coverage, names: list[str]) -> list[list[Any]]:

@@ -75,21 +75,22 @@ class Stretches:
             np.stack([keys[firsts], stops[lasts], interval_s[firsts], filled_s, is_estimated])
         )
 
-    def coverage(self, expected_until_s: np.ndarray) -> Coverage:
+    def coverage(self, expected_s: np.ndarray) -> Coverage:
         """Join the stretches of each meter.
 
         Args:
-            expected_until_s: (meters,) the Unix time up to which each meter should have rows, or 0.
-                If its rows end earlier, the rest is a gap.
+            expected_s: (2, meters) the Unix times from which and up to which each meter should have
+                rows, or 0. If its rows begin later or end earlier, the rest is a gap.
         """
         stretches = np.concatenate(self._parts, axis=1)
+        stretches = np.concatenate([stretches, _empty_stretches(stretches, expected_s)], axis=1)
         stretches = stretches[:, np.argsort(stretches[0], kind="stable")]
         start, stop, interval_s, filled_s, is_estimated = stretches
         meter, start_s = split_keys(start)
         firsts = run_starts(meter)
 
         def by_meter(reduce: np.ufunc, values: np.ndarray) -> np.ndarray:
-            result = np.zeros(len(expected_until_s), np.int64)
+            result = np.zeros(expected_s.shape[1], np.int64)
             result[meter[firsts]] = reduce.reduceat(values, firsts)
             return result
 
@@ -97,13 +98,10 @@ class Stretches:
         reached = np.maximum.accumulate(stop)
         new_s = reached - np.maximum(start, np.append(start[:1], reached[:-1]))
         is_last = np.diff(meter, append=-1) != 0
-        expected = np.where(
-            expected_until_s[meter], make_keys(meter, expected_until_s[meter]), stop
-        )
-        gap_s = np.maximum(np.where(is_last, expected, np.roll(start, -1)) - reached, 0)
+        gap_s = np.maximum(np.where(is_last, stop, np.roll(start, -1)) - reached, 0)
         reached_s = split_keys(reached)[1]
         return Coverage(
-            shortest_s=by_meter(np.minimum, interval_s),
+            shortest_s=by_meter(np.minimum, np.where(interval_s, interval_s, BREAK_S)),
             longest_s=by_meter(np.maximum, interval_s),
             start_s=by_meter(np.minimum, start_s),
             stop_s=by_meter(np.maximum, reached_s),
@@ -116,3 +114,15 @@ class Stretches:
             gap_start_s=reached_s[gap_s > 0],
             gap_length_s=gap_s[gap_s > 0],
         )
+
+
+def _empty_stretches(stretches: np.ndarray, expected_s: np.ndarray) -> np.ndarray:
+    """Return a stretch of no length at each expected end that lies beyond its meter's rows."""
+    (meter, start_s), stop_s = split_keys(stretches[0]), split_keys(stretches[1])[1]
+    # An end is beyond the rows if none of the meter's stretches reaches it.
+    is_beyond = (expected_s > 0) & (np.bincount(meter, minlength=expected_s.shape[1]) > 0)
+    is_beyond[0, meter[start_s <= expected_s[0, meter]]] = False
+    is_beyond[1, meter[stop_s >= expected_s[1, meter]]] = False
+    empty = np.zeros((len(stretches), np.count_nonzero(is_beyond)), np.int64)
+    empty[:2] = make_keys(np.nonzero(is_beyond)[1], expected_s[is_beyond])
+    return empty

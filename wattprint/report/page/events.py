@@ -6,18 +6,32 @@ import numpy as np
 import pyarrow as pa
 
 from wattprint.report.page.files import Query
-from wattprint.report.page.keys import NAME, checked_seconds, make_keys, microseconds, split_keys
+from wattprint.report.page.keys import (
+    NAME,
+    TIME,
+    checked_seconds,
+    make_keys,
+    microseconds,
+    split_keys,
+)
 from wattprint.report.page.packing import fit, pack, pack_rows, shorten
 from wattprint.report.page.shortlist import Shortlist, ranks_in_group
-from wattprint.schemas.results import EVENTS, TRAJECTORY
+from wattprint.schemas.results import TRAJECTORY
 
 EVENTS_QUERY = Query(
     "events",
     pa.schema(
-        field.with_type(NAME) if field.name in ("meter", "appliance") else field for field in EVENTS
+        {
+            "meter": NAME,
+            "time": TIME,
+            "change": pa.string(),
+            "appliance": NAME,
+            "phase": pa.string(),
+        }
+        | {"confidence": pa.float64(), "watts": pa.float64(), "trajectory": pa.binary()}
     ),
     batch_rows=1 << 15,
-    optional=("confidence", "watts", "trajectory"),
+    optional=("confidence", "watts", "trajectory", "phase"),
 )
 
 _LISTED = 5000
@@ -45,7 +59,7 @@ class EventLog:
         time_us = microseconds(batch["time"])
         checked_seconds(time_us)
         numeric = {"meter": meter, "appliance": appliance, "time": time_us}
-        self._shortlist.add(pa.table({name: batch[name] for name in EVENTS.names} | numeric))
+        self._shortlist.add(pa.table({name: batch[name] for name in batch.column_names} | numeric))
 
     def totals(self) -> Counter[str]:
         """Return the number of each appliance's events, over all meters."""
@@ -71,6 +85,7 @@ class EventLog:
             row["meter"] = shorten(names[row["meter"]])
             row["appliance"] = shorten(appliances[row["appliance"]])
             row["time"], row["change"] = round(row["time"] / 1e6, 3), shorten(row["change"])
+            row["phase"] = shorten(row["phase"] or "")
             row["watts"], row["confidence"] = _rounded(row["watts"]), _rounded(row["confidence"])
         cycles = trajectories["path"].reshape(-1, trajectories["path"].shape[2])
 

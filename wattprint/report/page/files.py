@@ -31,11 +31,12 @@ class Query(NamedTuple):
     """Says what to read from one of the result folders.
 
     Attributes:
-        result: The folder's name, which is one of ``RESULTS``.
+        result: The folder's name.
         columns: The columns to read, with the types to give them.
         batch_rows: About how many rows a batch may have.
         optional: The columns that may be absent or hold nulls.
         whole_meters: Whether a batch must end where a meter's run of rows does.
+        partition: A glob for the folders inside it that are to be read, with its last slash.
     """
 
     result: str
@@ -43,6 +44,7 @@ class Query(NamedTuple):
     batch_rows: int
     optional: tuple[str, ...] = ()
     whole_meters: bool = False
+    partition: str = "date=*/"
 
 
 @dataclass(frozen=True)
@@ -60,9 +62,9 @@ class ResultFiles:
     storage: Storage
     skip_vanished: bool = False
 
-    def sizes(self, result: str) -> dict[str, int]:
-        """Return the path and the bytes of each file of a result."""
-        pattern = f"{glob.escape(self.folder)}/{result}/date=*/*.parquet"
+    def sizes(self, query: Query) -> dict[str, int]:
+        """Return the path and the bytes of each file that a query reads."""
+        pattern = f"{glob.escape(self.folder)}/{query.result}/{query.partition}*.parquet"
         for _ in range(_LISTING_ATTEMPTS):
             try:
                 return self.storage.match(pattern)
@@ -87,7 +89,7 @@ class ResultFiles:
                     raise _damaged(path, error) from None
 
     def _batches(self, query: Query) -> Iterator[tuple[str, pa.RecordBatch]]:
-        for path, size in sorted(self.sizes(query.result).items()):
+        for path, size in sorted(self.sizes(query).items()):
             try:
                 with self.storage.open(path) as file:
                     # An object store may replace a file between two reads of it.
@@ -98,7 +100,7 @@ class ResultFiles:
             except (OSError, DamagedRows, UnicodeDecodeError, pa.ArrowException) as error:
                 if isinstance(error, PermissionError):
                     raise
-                if not isinstance(error, FileNotFoundError) and path in self.sizes(query.result):
+                if not isinstance(error, FileNotFoundError) and path in self.sizes(query):
                     raise _damaged(path, error) from None
                 if not self.skip_vanished:
                     raise FileVanished from None

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from wattprint.report.page.batteries import summarise_batteries
+from wattprint.report.page.circuits import kind_in
 from wattprint.report.page.coverage import BREAK_S, Coverage
-from wattprint.report.page.energy import Days
+from wattprint.report.page.energy import Costs, Days
 from wattprint.report.page.packing import shorten
 from wattprint.report.page.survey import Survey
 from wattprint.schemas.records import DAY_S
@@ -23,7 +24,12 @@ def summarise_meter(survey: Survey, meter: int) -> dict[str, Any]:
     battery = survey.batteries.get(meter)
     return {
         "name": shorten(survey.names[meter]),
+        "zone": survey.stored.zones.get(survey.names[meter]),
         "period": _period([days, survey.energy["battery"].of(meter)]),
+        "notes": [shorten(text, 400) for text in survey.stored.notes.get(survey.names[meter], ())],
+        "isBlank": meter in survey.blank,
+        "kinds": [kind_in(name) for name in days.names] if days else [],
+        "owns": survey.ownership.of(meter),
         "alerts": survey.alerts.counts.get(meter, [0, 0, 0]),
         "worst": worst and {"time": worst.time_s, "title": worst.title},
         "batteries": summarise_batteries([battery] if battery else []),
@@ -41,6 +47,8 @@ def summarise_all(survey: Survey, days: Days | None) -> dict[str, Any]:
     return {
         "meters": len(survey.ranked),
         "period": _period([days, survey.energy["battery"].of_all(1)]),
+        "blankMeters": len(survey.blank),
+        "ownership": survey.ownership.totals(set(survey.ranked), MOST_APPLIANCES),
         "metersWithAlerts": len(survey.alerts.counts),
         "metersWithEvents": len(survey.events.counts),
         "alerts": survey.alerts.totals(),
@@ -71,12 +79,22 @@ def _period(results: Iterable[Days | None]) -> list[int] | None:
 def _energy(days: Days | None) -> dict[str, Any]:
     """Return lists side by side, since as the key of an object, ``__proto__`` would be lost."""
     if days is None:
-        return {"appliances": [], "wh": [], "exportedWh": 0, "negativeShare": 0}
+        return {"appliances": [], "wh": [], "exportedWh": 0, "generatedWh": 0, "negativeShare": 0}
     return {
         "appliances": [shorten(name) for name in days.names],
         "wh": days.energy_wh.sum(axis=1).round(3).tolist(),
         "exportedWh": round(float(days.exported_wh.sum()), 3),
+        "generatedWh": round(days.generated_wh, 3),
+        "meterDays": int(days.meters.sum()),
         "negativeShare": round(days.negative_hours / max(float(days.hours.sum()), 1e-9), 5),
+    } | (_costs(days.costs) if days.costs else {})
+
+
+def _costs(costs: Costs) -> dict[str, Any]:
+    return {
+        "paid": costs.paid.sum(axis=1).round(6).tolist(),
+        "earned": round(float(costs.earned.sum()), 6),
+        "unpricedWh": costs.unpriced_wh.sum(axis=1).round().tolist(),
     }
 
 

@@ -77,6 +77,19 @@ class Sums:
             total[np.ix_(rows, np.searchsorted(all_times, times))] += values
         return tuple(all_names), all_times, total
 
+    def of_all(self, shown: Names) -> Block:
+        """Return the sum over all meters. An appliance that is not ``shown`` counts as the last."""
+        row_of = {name: row for row, name in enumerate(shown)}
+        all_times = np.unique(np.concatenate([split_keys(keys)[1] for _, keys, _ in self]))
+        names, _, values = next(iter(self))
+        total = np.zeros((len(shown) + len(values) - len(names), len(all_times)))
+        for names, keys, values in self:
+            columns = np.searchsorted(all_times, split_keys(keys)[1])
+            rows = [row_of.get(name, len(shown) - 1) for name in names]
+            for row, amounts in zip([*rows, *range(len(shown), len(total))], values, strict=True):
+                total[row] += np.bincount(columns, amounts, len(all_times))
+        return shown, all_times, total
+
     def _index(self) -> dict[int, list[Block]]:
         if any(len(parts) > 1 for parts in self._parts.values()):
             self.merge()

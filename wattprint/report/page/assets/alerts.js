@@ -44,7 +44,7 @@ function evidenceFigure(alert, report) {
   const limit = alert.unit === "W" && alert.limit != null ? alert.limit * (alert.hazard === "fast_discharge" ? -1 : 1) : null;
   const value = (step) => step.value;
   const after = { battery: [], mains: [] };
-  const plot = new Plot("evidence", `The battery's power up to the alert: ${alert.title}`, () => {
+  const plot = new Plot("evidence", `The battery's power around the alert: ${alert.title}`, () => {
     const ink = themed(SEVERITIES[alert.severity]);
     const batteryLevels = [0, limit ?? 0, ...[battery, after.battery].flat().map(value)];
     // A kettle in the mains would flatten a small battery, so mains may run off the chart.
@@ -54,7 +54,7 @@ function evidenceFigure(alert, report) {
     plot.frame(evidence.start, stop, Math.min(...levels), Math.max(...levels), wattsLabel);
     plot.timeAxis();
     plot.clip();
-    plot.shade(Math.max(alert.since, evidence.start), alert.time, ink, 0.13);
+    plot.shade(Math.max(alert.since, evidence.start), alert.end ?? Math.max(alert.time, isOngoing(alert) ? evidence.stop : 0), ink, 0.13);
     plot.line([...mains, ...after.mains], value, GREY, 1);
     plot.area(battery, value, GREEN, 0.22);
     plot.line(battery, value, GREEN, 1.75);
@@ -70,12 +70,13 @@ function evidenceFigure(alert, report) {
     plot.pen.strokeText(label, plot.left + 4, y);
     plot.text(label, plot.left + 4, y, "left", ink);
   });
-  plot.explain((time) => {
+  const describe = (time) => {
     const [batteryStep, mainsStep] = [stepAt([...battery, ...after.battery], time), stepAt([...mains, ...after.mains], time)];
     const span = batteryStep ?? mainsStep;
     const row = (label, step) => step && tipRow(label, `${number(step.value)} W`);
     return span && [el("div.title", spanText(span.start, span.stop)), row("Battery", batteryStep), row("Mains", mainsStep)];
-  });
+  };
+  explain(plot, describe, () => middles(plot, [...battery, ...after.battery, ...after.mains]));
   const key = (kind, colour, text) => el("span.labelled", el(`i.${kind}`, { style: `color:${colour}` }), text);
   const keys = el(
     "figcaption",
@@ -101,6 +102,22 @@ function localMessage(message) {
   });
 }
 
+/** Whether an episode had not ended by the last reading. A row with no peak does not record ends. */
+function isOngoing(alert) {
+  return alert.end === null && alert.peak_w !== null;
+}
+
+/** Returns when an episode turned critical and ended, and its peak and total, as far as they are known. */
+function episodeText(alert) {
+  const facts = [
+    alert.critical_at > alert.time && `critical from ${when(alert.critical_at)}`,
+    alert.end !== null && `ended ${when(alert.end)}`,
+    alert.peak_w !== null && `peak ${number(Math.abs(alert.peak_w))} W`,
+    alert.total_wh !== null && `${number(Math.abs(alert.total_wh))} Wh in all`,
+  ];
+  return [isOngoing(alert) && [" · ", el("b.ongoing", "still going at the last reading")], facts.filter(Boolean).map((fact) => ` · ${fact}`)];
+}
+
 function alertCard(alert, scope) {
   const { report } = scope;
   const meter = report.meter(alert.meter);
@@ -109,19 +126,20 @@ function alertCard(alert, scope) {
   const most = Math.max(alert.observed, alert.limit);
   const side = (label, value, colour) => [el("span", label), bar(value / most, colour), el("b", quantity(value, alert.unit))];
   const margin = Math.max((alert.time - alert.since) / 2, 2 * HOUR);
-  const jump = () => openTimeline(meter, alert.since - margin, alert.time + margin);
+  const jump = () => openTimeline(meter, alert.since - margin, (alert.end ?? alert.time) + margin);
   return el(
     `article.card.alert.${SEVERITIES[alert.severity]}`,
     el(
       "div.words",
       el("h3", severityBadge(alert.severity), el("span", alert.title)),
-      el("p.where", meter && scope.fleet ? meterLink(alert.meter) : named(alert.meter), ` · ${when(alert.time)}`),
+      el("p.where", meter && scope.fleet ? meterLink(alert.meter) : named(alert.meter), ` · ${when(alert.time)}`, episodeText(alert)),
       el("p.message", { dir: "auto" }, localMessage(alert.message)),
-      !silent && el(
+      !silent && alert.limit > 0 && el(
         "div.against",
         side("Observed", alert.observed, "var(--level)"),
         side(alert.unit === "%" ? "Lowest allowed" : "Limit", alert.limit, GREY),
       ),
+      alert.advice && el("p.advice", alert.advice),
       meter && (meter.power || meter.battery) && button("Show on the timeline", jump, { class: "link" }),
     ),
     alert.evidence ? evidenceFigure(alert, report) : note(silent ? "There are no readings to show." : "This alert has no curve that can be read."),
@@ -147,10 +165,10 @@ function alertsSection(scope) {
   const [list, footer] = [el("div.alerts"), el("div")];
   const show = (level) => {
     const matching = alerts.filter((alert) => level === null || alert.severity === level);
-    fill(footer, paged(list, matching, (alert) => alertCard(alert, scope), fleet ? 2 : 3, 10));
+    fill(footer, paged(list, matching, (alert) => alertCard(alert, scope), fleet ? 2 : 3, 10, "alerts"));
   };
   const levels = [2, 1, 0].filter((level) => alerts.some((alert) => alert.severity === level));
-  const filter = choices([["All", null], ...levels.map((level) => [SEVERITIES[level], level])], show);
+  const filter = choices([["All", null], ...levels.map((level) => [SEVERITIES[level], level])], show, "severity");
   return section(
     "alerts",
     "Alerts",
@@ -159,7 +177,7 @@ function alertsSection(scope) {
     list,
     footer,
     alerts.length < total &&
-      el("p.cut", `This page holds ${number(alerts.length)} of the ${number(total)} alerts: each meter's worst, then the most severe and latest. The counts cover all. `, whereToFind("alerts/")),
+      el("p.cut", `This page holds ${number(alerts.length)} of the ${number(total)} alerts: each meter's worst, then the most severe and those furthest past their limits. The counts cover all. `, whereToFind("alerts/")),
     batteries,
   );
 }

@@ -6,6 +6,8 @@ const BATTERY_STATES = new Map([
   ["readings stopped", ["Not watched: readings stopped", "No readings have come for over a day. Check the meter and its connection."]],
   ["no limits", ["Not watched: no limits", "Give its limits in a site file, or wait until its history shows three days and three charges."]],
   ["no charge seen", ["Not watched: no charge seen", "Its power must be in watts, positive while charging, and read at least every 90 minutes. A plug may be stuck at zero."]],
+  ["too noisy", ["Not watched: too noisy", "The home's other loads would hide a fault, or look like one. Measure the charger with a smart plug."]],
+  ["readings too far apart", ["Not watched: readings too far apart", "A fault could pass between two readings. Read the meter more often, or measure the charger with a smart plug."]],
   ["not recorded", ["Not known to be watched", "These results do not say whether it had limits to be held against. Run its readings again to find out."]],
   ["no battery seen", ["Not watched: no battery seen", "Mains has not shown the model's battery. If there is one, list the meter in the site file."]],
 ]);
@@ -51,9 +53,9 @@ function batteryCell({ batteries }) {
   return [el(batteries.watched ? "span" : "span.unwatched", batteryLabel(batteries)), el("span.aside.below", untilText(batteries))];
 }
 
-function flowsText({ flows, measured, count }) {
+function flowsText({ flows, measured, count }, subject = "It") {
   const source = measured === count ? "as measured" : measured ? "partly as estimated from mains" : "as estimated from mains";
-  return `${count > 1 ? "Together they" : "It"} took in ${kwh(flows[0])} kWh and gave out ${kwh(flows[1])} kWh, ${source}.`;
+  return `${count > 1 ? "The batteries" : subject} took in ${kwh(flows[0])} kWh and gave out ${kwh(flows[1])} kWh, ${source}.`;
 }
 
 function batteriesCard({ summary, fleet }) {

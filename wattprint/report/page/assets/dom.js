@@ -47,38 +47,49 @@ function note(...children) {
   return el("p.note", ...children);
 }
 
-/** Renders the `first` items into a node, and returns a line with a button that adds `more`. */
-function paged(into, items, render, first, more = 4 * first) {
-  const line = el("p.more");
+/** Returns a part that opens on a click, and stays open under its `name` in this view. */
+function foldOut(name, title, ...children) {
+  const view = place();
+  const ontoggle = ({ target }) => (view[`open ${name}`] = target.open);
+  return el(`details.${name}`, { open: view[`open ${name}`] ? "" : null, ontoggle }, el("summary", title), ...children);
+}
+
+/** Renders the `first` items into a node, and returns a line with a button that adds `more`. With a
+ * `name`, the view remembers how many were asked for. */
+function paged(into, items, render, first, more = 4 * first, name = null) {
+  const [counter, view, key] = [el("span"), name ? place() : {}, `shown ${name}`];
+  const line = el("p.more", button("Show more", () => show((view[key] = shown + more))), counter);
   let shown = 0;
   const show = (count) => {
-    into.append(...items.slice(shown, shown + count).map(render));
-    shown = Math.min(shown + count, items.length);
+    into.append(...items.slice(shown, count).map(render));
+    shown = Math.min(count, items.length);
     line.hidden = shown === items.length;
-    fill(line, button("Show more", () => show(more)), ` ${number(shown)} of ${number(items.length)}`);
+    fill(counter, ` ${number(shown)} of ${number(items.length)}`);
   };
   fill(into);
-  show(items.length <= 1.5 * first ? items.length : first);
+  show(items.length <= 1.5 * first ? items.length : (view[key] ?? first));
   return line;
 }
 
 /** Returns a table with a row of `cells(item)` for each item, and the line that shows more rows. */
-function table(header, items, cells, first = Infinity) {
+function table(header, items, cells, first = Infinity, name = null) {
   const body = el("tbody");
-  const line = paged(body, items, (item) => el("tr", cells(item).map((cell) => el("td", cell))), first);
+  const line = paged(body, items, (item) => el("tr", cells(item).map((cell) => el("td", cell))), first, 4 * first, name);
   const head = el("thead", el("tr", header.map((title) => el("th", { scope: "col" }, title))));
   return [el("div.scroll", el("table", head, body)), line];
 }
 
-/** Returns buttons of which one is pressed. Each option is [label, value]. The first is chosen at once. */
-function choices(options, choose) {
+/** Returns buttons of which one is pressed. Each option is [label, value]. The first is chosen at
+ * once, or else the one that the view remembers under `name`. */
+function choices(options, choose, name = null) {
+  const [view, key] = [name ? place() : {}, `choice ${name}`];
   const buttons = options.map(([label, value], position) =>
     button(label, () => {
       buttons.forEach((option, k) => option.setAttribute("aria-pressed", k === position));
-      choose(value);
+      choose((view[key] = value));
     }),
   );
-  buttons[0].click();
+  buttons[Math.max(options.findIndex(([, value]) => value === view[key]), 0)].click();
   return el("div.chips", buttons);
 }
 

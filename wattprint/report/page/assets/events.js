@@ -38,7 +38,7 @@ function eventTime(time) {
   return `at ${hours ? `${hours}:${String(minutes).padStart(2, "0")}` : minutes}:${seconds}`;
 }
 
-function eventTile(event, withMeter) {
+function eventTile(event, withMeter, withPhase) {
   return el(
     "figure.event",
     el(
@@ -50,7 +50,7 @@ function eventTile(event, withMeter) {
     el(
       "figcaption",
       el("b", labelled(event.appliance)),
-      el("span", `${number(event.watts)} W`),
+      el("span", `${number(event.watts)} W`, withPhase && event.phase && [", phase ", named(event.phase)]),
       el("span", eventTime(event.time)),
       withMeter && el("span", withMeter(event.meter)),
     ),
@@ -60,11 +60,12 @@ function eventTile(event, withMeter) {
 function eventsSection({ events, summary, report }) {
   if (!summary.events) return null;
   const several = summary.metersWithEvents > 1;
+  const hasPhases = events.some((event) => event.phase && event.phase !== "1");
   const link = (name) => (report.meter(name) ? meterLink(name) : named(name));
   const [grid, footer] = [el("div.events"), el("div")];
   const show = (name) => {
     const matching = events.filter((event) => name === null || event.appliance === name);
-    fill(footer, paged(grid, matching, (event) => eventTile(event, several && link), innerWidth < 640 ? 6 : 16, 48));
+    fill(footer, paged(grid, matching, (event) => eventTile(event, several && link, hasPhases), innerWidth < 640 ? 6 : 16, 48, "events"));
   };
   const option = (label, count, value) => [[label, el("small", number(count))], value];
   const options = summary.eventsBy.map(([name, count]) => option(labelled(name), count, name));
@@ -81,7 +82,7 @@ function eventsSection({ events, summary, report }) {
     ),
     el(
       "div.card",
-      choices([option("All", summary.events, null), ...options], show),
+      choices([option("All", summary.events, null), ...options], show, "event"),
       unlisted > 0 && note(`${some(unlisted, "rarer appliance is", "rarer appliances are")} only under All.`),
       grid,
       footer,

@@ -16,6 +16,13 @@ function sum(values) {
   return values.reduce((total, value) => total + value, 0);
 }
 
+/** Returns a map from each `key(item)` to its items. */
+function groupBy(items, key) {
+  const groups = new Map();
+  for (const item of items) (groups.get(key(item)) ?? groups.set(key(item), []).get(key(item))).push(item);
+  return groups;
+}
+
 /** Returns the first position at which the rising `values` are at least `value`. */
 function bisect(values, value) {
   let [low, high] = [0, values.length];
@@ -92,6 +99,12 @@ function clockText(date, seconds = false) {
 /** Formats a Unix time as a date and a time of day in the page's zone. */
 function when(time, seconds = false) {
   return `${dateText(local(time))}, ${clockText(local(time), seconds)}`;
+}
+
+/** Formats a Unix time in ISO 8601, with the offset of the page's zone. */
+function isoTime(time) {
+  const offset = offsetAt(time);
+  return `${local(time).toISOString().slice(0, 19)}${offset < 0 ? "-" : "+"}${clockText(new Date(1000 * Math.abs(offset)))}`;
 }
 
 function spanText(start, stop) {

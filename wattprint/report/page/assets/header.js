@@ -32,17 +32,22 @@ function alertsTile({ summary, fleet }) {
 }
 
 function energyTile(summary) {
-  const { wh, exportedWh } = summary;
-  const bill = [el("span.priced", cost(sum(wh), exportedWh)), el("span.unpriced", "no price set")];
-  const exported = hasExport(summary) && [`${kwh(exportedWh)} kWh exported`, el("br")];
-  return tile("energy", exported ? "Imported" : "Energy", [kwh(sum(wh)), el("small", " kWh")], [exported, bill]);
+  const bill = () => (hasPrice("tariff") ? ["bill ", money(costOf(wholeUsage(summary))), unpricedText(summary) && ", incomplete"] : "no price set");
+  const exported = hasExport(summary) && [`${kwh(summary.exportedWh)} kWh exported`, el("br")];
+  return tile("energy", hasSupply(summary) ? "Imported" : "Energy", [kwh(sum(summary.wh)), el("small", " kWh")], [exported, priced(bill)]);
 }
 
 function qualityTile({ summary, meter, report }) {
   const coverage = coverageOf(summary);
+  if (summary.isBlank) return tile("quality", "Time with readings", "0%", "no row has a value", ".warning");
   if (!coverage) return !meter && tile("quality", "Rejects", number(report.rejects.total), "inputs refused");
   const { read, missing, filled } = timeShares(coverage);
+  if (summary.blankMeters) {
+    return tile("quality", "Meters with readings", `${number(summary.meters - summary.blankMeters)} of ${number(summary.meters)}`, `for ${percent(read)} of their time`, ".warning");
+  }
+  const stopped = report.meters.filter((each) => stoppedEarly(each, report.all)).length;
   const facts = [
+    !meter && stopped > 0 && `${some(stopped, "meter")} stopped early`,
     missing > 0 ? `${percent(missing)} missing` : some(coverage.gaps, "gap"),
     filled > 0 && `${percent(filled)} filled in`,
     !meter && report.rejects.total > 0 && some(report.rejects.total, "reject"),
@@ -70,7 +75,9 @@ function navigation(sections) {
 
 function header(scope) {
   const { meter, report, summary } = scope;
-  const facts = [periodText(summary), `times in ${settings.zone.name}`, settings.chosen && "chosen meters only"];
+  const isElsewhere = /^[A-Z]/.test(meter?.zone ?? "") && meter.zone !== settings.zone.name;
+  const ownZone = isElsewhere && `its files are in ${meter.zone}`;
+  const facts = [periodText(summary), `times in ${settings.zone.name}`, ownZone, settings.chosen && "chosen meters only"];
   return el(
     "header.inner",
     meter && report.all.meters > 1 && el("a.back", { href: "#" }, `‹ All ${some(report.all.meters, "meter")}`),

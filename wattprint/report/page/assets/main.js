@@ -1,26 +1,45 @@
 // Shows the view that the address names: one meter for #meter=NAME, or else all meters.
 
-const SECTIONS = [alertsSection, metersSection, powerSection, energySection, eventsSection, qualitySection];
-/** The view on show. `focus` is a stretch for its chart to zoom to, and `renders` counts the views. */
-const current = { report: null, scope: null, focus: null, renders: 0 };
+const page = document.getElementById("page");
+const SECTIONS = [alertsSection, metersSection, powerSection, energySection, findingsSection, eventsSection, qualitySection];
+/** The view on show. `focus` is a stretch for its chart to zoom to, `place` is where the reader is in
+ * it, `cameFrom` is the address before it, and `renders` counts the views. */
+const current = { report: null, scope: null, focus: null, place: null, cameFrom: null, renders: 0 };
 
 async function render() {
   const { report } = current;
   const renderNumber = ++current.renders;
+  current.place = null;
+  page.setAttribute("aria-busy", true);
   const name = new URLSearchParams(location.hash.slice(1)).get("meter");
   if (name !== null && !report.meter(name)) return showAbsentMeter(name);
   const scope = await report.scope(report.meter(name));
   if (renderNumber !== current.renders) return; // The address has changed again in the meantime.
   const sections = SECTIONS.map((build) => build(scope)).filter(Boolean);
-  const footer = el("footer.inner", "The results in ", el("b", named(settings.folder)), `, as of ${when(settings.written)}. Appliances' power and names are estimates.`);
-  fill(document.getElementById("page"), navigation(sections), header(scope), el("main.inner", sections), footer);
+  const footer = el("footer.inner", "The results in ", el("b", named(settings.folder)), `, as of ${when(settings.written)}. Appliances' power and names are estimates, unless they are marked as measured.`);
+  fill(page, navigation(sections), header(scope), el("main.inner", sections), footer).removeAttribute("aria-busy");
   document.title = `${titleOf(scope)} · wattprint`;
-  refreshCosts();
   hideTip();
   current.scope = scope;
+  current.place = place();
+  // A meter that is opened anew shows its top. The history marks the views that were seen before.
   if (current.focus) showFocus();
-  else if (renderNumber > 1 && scope.fleet) goTo("meters");
-  else if (renderNumber > 1) scrollTo(0, 0);
+  else scrollTo(0, history.state?.isSeen || name === null ? (current.place.scrollY ?? 0) : 0);
+  history.replaceState({ isSeen: true }, "");
+  const opener = [...document.querySelectorAll("#meters a")].find((link) => link.hash === current.cameFrom);
+  opener?.focus({ preventScroll: true });
+  current.cameFrom = location.hash;
+}
+
+function noteScroll() {
+  if (current.place === place()) current.place.scrollY = scrollY;
+  if (reading?.at === undefined) hideTip();
+  else followTip(reading.plot);
+}
+
+/** Loads the page again, as a running job has rewritten it, unless the reader is busy with it. */
+function refresh() {
+  if (!reading && !document.querySelector("input:focus, select:focus, .marks[open], :active")) location.reload();
 }
 
 function showAbsentMeter(name) {
@@ -32,7 +51,7 @@ function showAbsentMeter(name) {
     el("p", "This page has no meter named ", el("b", named(name)), ". ", isPartial && ["It lists only some of the meters. For another, run ", el("code", METER_COMMAND), "."]),
     el("a", { href: "#" }, "‹ Show the whole report"),
   );
-  fill(document.getElementById("page"), navigation([]), message);
+  fill(page, navigation([]), message).removeAttribute("aria-busy");
   document.title = "No such meter · wattprint";
   hideTip();
 }
@@ -52,8 +71,12 @@ function showFocus() {
 
 async function start() {
   current.report = await Report.unpack(JSON.parse(document.getElementById("data").textContent));
+  loadPrices();
+  history.scrollRestoration = "manual";
   addEventListener("hashchange", render);
-  addEventListener("scroll", hideTip, { passive: true });
+  addEventListener("scroll", noteScroll, { passive: true });
+  addEventListener("click", noteScroll, { capture: true });
+  if (settings.refreshS) setInterval(refresh, 1000 * settings.refreshS);
   matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => {
     for (const canvas of document.querySelectorAll("canvas")) canvas.plot?.draw();
   });
@@ -61,6 +84,6 @@ async function start() {
 }
 
 start().catch((error) => {
-  fill(document.getElementById("page"), el("p.waiting", `This browser cannot show the report (${error}).`));
+  fill(page, el("p.waiting", `This browser cannot show the report (${error}).`));
   throw error;
 });

@@ -1,4 +1,4 @@
-// What all charts share: a canvas that redraws itself, axes, stepped shapes and the tooltip.
+// What all charts share: a canvas that redraws itself, axes and stepped shapes.
 
 const TIME_STEPS = [1, 5, 15, 30, 60, 120, 300, 600, 900, 1800, ...[1, 2, 3, 6, 12].map((n) => n * HOUR)];
 TIME_STEPS.push(...[1, 2, 7, 14].map((n) => n * DAY));
@@ -27,6 +27,7 @@ class Plot {
     pen.font = `11px ${getComputedStyle(canvas).fontFamily}`;
     pen.lineJoin = "round";
     this.paint(this);
+    followTip(this);
   }
 
   /** Sets the scales of both axes. Given a function that labels values, it also leaves margins and
@@ -151,33 +152,6 @@ class Plot {
       this.tick(text, this.x(time));
     }
   }
-
-  /** Shows a tooltip with what `describe` returns for the place under the pointer. */
-  explain(describe) {
-    const tip = document.getElementById("tip");
-    const show = (event) => {
-      const share = this.share(event.clientX);
-      const content = share >= 0 && share <= 1 && describe(this.at(event.clientX));
-      tip.hidden = !content;
-      if (!content) return;
-      fill(tip, content);
-      const { offsetWidth: width, offsetHeight: height } = tip;
-      const x = event.clientX + 16 + width < innerWidth ? event.clientX + 16 : event.clientX - 16 - width;
-      tip.style.left = `${Math.max(x, 4)}px`;
-      tip.style.top = `${Math.max(Math.min(event.clientY - height / 2, innerHeight - height - 4), 4)}px`;
-    };
-    this.canvas.addEventListener("pointermove", (event) => (event.buttons ? hideTip() : show(event)));
-    this.canvas.addEventListener("click", show);
-    this.canvas.addEventListener("pointerleave", hideTip);
-  }
-}
-
-function hideTip() {
-  document.getElementById("tip").hidden = true;
-}
-
-function tipRow(label, value) {
-  return el("div.row", el("span", label), el("b", value));
 }
 
 function wattsLabel(value, step) {

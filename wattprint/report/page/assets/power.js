@@ -9,14 +9,30 @@ class PowerChart {
     Object.assign(this, { meter, alerts, power: detail.power, battery: detail.battery, hidden: new Set() });
     this.curves = [this.power, this.battery].filter(Boolean);
     this.eras = joinedEras(this.curves.flatMap((curve) => curve.eras()));
+    // Time that is missing at either end belongs to the chart too.
+    const { start, stop } = coverageOf(meter);
+    if (this.eras.length === 1 && stop - start < this.eras[0].stop - this.eras[0].start + settings.breakS) {
+      Object.assign(this.eras[0], { start: Math.min(this.eras[0].start, start), stop: Math.max(this.eras[0].stop, stop) });
+    }
     this.caption = el("p.caption");
     this.plot = new Plot("power", "Power over time", (plot) => this.paint(plot));
     this.overview = new Plot("overview", "All of the time, with the part that is shown", (plot) => this.paintOverview(plot));
     const shortest = 10 * Math.min(...this.curves.map((curve) => curve.shortest));
-    this.zoom = new Zoom(this.eras[0], shortest, () => this.redraw());
+    const view = place();
+    this.zoom = new Zoom(this.eras[0], shortest, () => {
+      view.zoom = this.zoom.whole ? null : [this.zoom.start, this.zoom.stop];
+      this.redraw();
+    });
     this.zoom.attach(this.plot);
     this.zoom.attachOverview(this.overview);
-    this.plot.explain((time) => this.describe(time));
+    this.marks = this.power && new Marks(this);
+    const leave = (way) => {
+      this.zoom.pan(way / 2);
+      this.plot.draw();
+    };
+    const stops = () => middles(this.plot, this.shown.stack.length ? this.shown.stack : this.shown.line);
+    explain(this.plot, (time) => this.describe(time), stops, leave);
+    if (view.zoom) this.focus(...view.zoom);
   }
 
   /** The appliances that are shown, from the bottom of the stack up. */
@@ -76,6 +92,7 @@ class PowerChart {
     this.layers(plot, view, 1.25);
     if (view.low < 0 && !view.line.length) plot.horizontal(0, themed("card"));
     if (!view.stack.length && !view.line.length) plot.text("No readings", plot.x((start + stop) / 2), plot.height / 2);
+    this.marks?.paint(plot);
     this.markAlerts(plot, true);
     if (selection) plot.shade(...selection, themed("link"), 0.2);
     const lengths = (this.power ? view.stack : view.line).map((step) => step.stop - step.start);
@@ -143,15 +160,25 @@ class PowerChart {
     return el(
       "div.legend",
       this.order.map((row) => toggle(labelled(this.meter.appliances[row]), row)),
-      this.battery && toggle(el("span.labelled", line, "measured battery"), "measured"),
+      this.battery && toggle(el("span.labelled", line, "Measured battery"), "measured"),
     );
+  }
+
+  dateField() {
+    const ends = [Math.min(...this.eras.map((era) => era.start)), Math.max(...this.eras.map((era) => era.stop)) - 1];
+    const [min, max] = ends.map((time) => local(time).toISOString().slice(0, 10));
+    const onchange = ({ target }) => {
+      const midnight = target.valueAsNumber / 1000;
+      if (target.value && target.validity.valid) this.focus(fromLocal(midnight), fromLocal(midnight + DAY));
+    };
+    return min < max && el("input", { type: "date", min, max, "aria-label": "Go to a date", title: "Go to a date", onchange });
   }
 
   /** Returns buttons to choose among the eras, which are stretches over a year apart. */
   eraChoice() {
     if (this.eras.length < 2) return null;
     const options = this.eras.slice(0, 12).map((era) => [dateText(local(era.start)), era]);
-    return el("div.eras", note("Some readings lie over a year from the rest, as after a wrong clock. Show those from:"), choices(options, (era) => this.zoom.reset(era)));
+    return el("div.eras", note("Some readings lie over a year from the rest, as after a wrong clock. Show those from:"), choices(options, (era) => era === this.zoom.bounds || this.zoom.reset(era)));
   }
 }
 
@@ -177,18 +204,18 @@ function powerSection(scope) {
     fleet && el("p.lead", "Of ", meterLink(featured.name), ". Open any other meter to see its own."),
     el(
       "div.card",
-      el("div.toolbar", chart.caption, chart.zoom.buttons()),
+      el("div.toolbar", chart.caption, chart.dateField(), chart.zoom.buttons()),
       chart.plot.canvas,
       chart.overview.canvas,
       chart.legend(),
       chart.eraChoice(),
       note(
-        "Drag, scroll or pinch to zoom. ",
+        "Drag, scroll or pinch to zoom. The arrow keys read values. ",
         chart.power ? "The layers sum to mains; below zero, power is given back. " : "Above zero, the battery charges. ",
         featured.power?.filled > 0 && "Pale stretches have no readings of their own, and were filled in. ",
-        chart.power && chart.battery && "The measured battery is not one of the layers.",
       ),
       averaged && el("p.cut", `To keep the page small, this curve holds means over ${duration(averaged.shortest)}. Totals rest on every reading. `, whereToFind()),
+      chart.marks?.form,
     ),
   );
 }

@@ -5,16 +5,21 @@ function coverageOf({ power, battery }) {
   return power ?? battery;
 }
 
+/** Whether a meter's mains ends over a day before the latest of any meter. */
+function stoppedEarly({ power }, all) {
+  return power?.stop > UNCLOCKED_S && power.stop < Math.min(all.power.stop, settings.written) - DAY;
+}
+
 /** Splits the time into the shares that were read, that were filled in, and that are missing. */
 function timeShares({ covered, filled, missing }) {
   const total = covered + missing;
   return { read: Math.max(covered - filled, 0) / total, filled: filled / total, missing: missing / total };
 }
 
-/** Returns the share of `other`. Energies count by their size, so that it stays within 100% where
- * some are negative. */
+/** Returns the share of `other` in all but solar power. Energies count by their size, so that it
+ * stays within 100% where some are negative. */
 function otherShare({ appliances, wh }) {
-  const total = sum(wh.map(Math.abs));
+  const total = sum(wh.filter((_, row) => appliances[row] !== "solar").map(Math.abs));
   return total ? Math.abs(wh[appliances.indexOf("other")] ?? 0) / total : null;
 }
 
@@ -43,20 +48,39 @@ function gapsCard({ summary, gaps: gapsByResult, fleet, report }, result) {
   );
 }
 
+function blankCard({ summary, meter, report }) {
+  const blank = (meter ? [meter] : report.meters).filter((each) => each.isBlank);
+  if (!blank.length) return null;
+  const list = el("ul");
+  return el(
+    "div.card.blank",
+    el("h3", "No readings"),
+    el("p", `The input has rows for ${some(summary.blankMeters ?? 1, "meter")}, but not one with a value. Nothing there was measured or checked. Check the meter and its connection.`),
+    !meter && [list, paged(list, blank, ({ name }) => el("li", meterLink(name)), 5)],
+  );
+}
+
+function assumptionsCard({ meter, report }) {
+  const meters = meter ? [meter] : report.meters;
+  const notes = meters.flatMap(({ name, notes }) => notes.map((text) => [meters.length > 1 && [meterLink(name), ": "], el("bdi", text)]));
+  const list = el("ul");
+  return notes.length > 0 && el("div.card.assumptions", el("h3", "What was assumed"), list, paged(list, notes, (line) => el("li", line), 5));
+}
+
 function otherCard({ summary }) {
   const share = otherShare(summary);
   if (share === null) return null;
   return el(
     "div.card.other",
     el("h3", "Not explained"),
-    el("p.figure", el("b", percent(share)), " of the energy is ", el("code", "other")),
+    el("p.figure", el("b", percent(share)), " of the energy is under Other"),
     bar(share, GREY),
     el("p", "It belongs to no appliance that the model knows", summary.appliances.includes("always_on") ? "." : ", and includes standby loads."),
     summary.negativeShare > 0 && el("p", `It is below zero ${percent(summary.negativeShare)} of the time: power was generated, or the estimates passed mains.`),
   );
 }
 
-function rejectsCard({ report, summary }) {
+function rejectsCard({ report, meter }) {
   const { total, reasons } = report.rejects;
   const example = ({ source, place, input }) =>
     el("li", named(source), place && [", ", named(place)], input && el("code", { dir: "auto" }, input));
@@ -75,10 +99,10 @@ function rejectsCard({ report, summary }) {
     list,
     paged(list, reasons, reason, 5),
     rest > 0 && el("p.cut", `${number(rest)} more had rarer reasons. All are in `, el("code", "rejects/"), "."),
-    total > 0 && (summary !== report.all || settings.chosen) && note("Rejects have no meter, so these are the whole folder's."),
+    total > 0 && (meter != null || settings.chosen) && note("Rejects have no meter, so these are the whole folder's."),
   );
 }
 
 function qualitySection(scope) {
-  return section("quality", "Data quality", el("div.cards", gapsCard(scope, "power"), gapsCard(scope, "battery"), otherCard(scope), rejectsCard(scope)));
+  return section("quality", "Data quality", el("div.cards", blankCard(scope), assumptionsCard(scope), gapsCard(scope, "power"), gapsCard(scope, "battery"), otherCard(scope), rejectsCard(scope)));
 }

@@ -4,9 +4,9 @@ const CLICK_PIXELS = 5;
 
 class Zoom {
   /** The stretch stays within `bounds` and lasts at least `shortest` seconds. After each move,
-   * `changed` is called. */
+   * `changed` is called. While `select` is set, a drag gives it a stretch in place of zooming. */
   constructor(bounds, shortest, changed) {
-    Object.assign(this, { bounds, shortest, changed, start: bounds.start, stop: bounds.stop, selection: null });
+    Object.assign(this, { bounds, shortest, changed, start: bounds.start, stop: bounds.stop, selection: null, select: null });
   }
 
   get length() {
@@ -69,14 +69,13 @@ class Zoom {
       const { selection } = this;
       pointers.delete(event.pointerId);
       this.selection = null;
-      if (selection) this.show(...selection);
+      if (selection) (this.select ?? this.show).apply(this, selection);
     };
     on("pointerup", release);
     on("pointercancel", release);
     on("dblclick", () => this.reset());
     on("wheel", (event) => this.wheel(event, plot));
-    on("keydown", (event) => this.key(event));
-    canvas.tabIndex = 0;
+    on("keydown", (event) => this.key(event, plot));
   }
 
   pinch(before, after) {
@@ -95,11 +94,13 @@ class Zoom {
     else this.scale(Math.exp(event.deltaY * pixels * (event.ctrlKey ? 0.01 : 0.003)), plot.share(event.clientX));
   }
 
-  key(event) {
+  /** Zooms around the value that is being read. The arrows pan only with Shift, as they also read. */
+  key(event, plot) {
     if (event.ctrlKey || event.metaKey || event.altKey) return;
-    if (event.key === "ArrowLeft" || event.key === "ArrowRight") this.pan(event.key === "ArrowLeft" ? -0.25 : 0.25);
-    else if (event.key === "+" || event.key === "=") this.scale(0.5);
-    else if (event.key === "-") this.scale(2);
+    const share = ((readingAt(plot) ?? this.start + this.length / 2) - this.start) / this.length;
+    if (event.shiftKey && (event.key === "ArrowLeft" || event.key === "ArrowRight")) this.pan(event.key === "ArrowLeft" ? -0.25 : 0.25);
+    else if (event.key === "+" || event.key === "=") this.scale(0.5, share);
+    else if (event.key === "-") this.scale(2, share);
     else if (event.key === "0") this.reset();
     else return;
     event.preventDefault();
