@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+import pyarrow.compute as pc
 import pytest
 
 from testkit.results import read
@@ -37,7 +38,7 @@ def test_mains_alone_gives_appliances_and_their_trust(folders, tmp_path):
         '[meters.b]\nappliances = ["oven"]\n[meters.c]\nappliances = []'
     )
     result = wattprint("backfill", *data, "--site", site, "--out", out)
-    assert "simulated homes" in result.stdout
+    assert "simulation only" in result.stdout
     assert "meter c, which the data lacks" in result.stderr
     assert sum(energy_kwh(out, "a").values()) == pytest.approx(mains.sum() / 60_000, 1e-4)
     assert energy_kwh(out, "a")["fridge"] == pytest.approx(FRIDGE[:1440].sum() / 60_000, 0.2)
@@ -78,8 +79,8 @@ def test_hourly_readings_give_the_always_on_load_and_a_battery_is_still_watched(
     result = wattprint("backfill", data, "--site", site, "--out", tmp_path / "out")
     assert "60 minutes apart can show only always_on" in result.stderr
     rows = read(tmp_path / "out", "power")
-    assert set(rows["appliance"].to_pylist()) == {"always_on", "other"}
-    assert np.median(rows["watts"].to_numpy()[::2]) == 200
+    assert set(rows["appliance"].to_pylist()) == {"always_on", "battery", "other"}
+    assert np.median(rows.filter(pc.field("appliance") == "always_on")["watts"]) == 200
     assert "fast_charge" in read(tmp_path / "out", "alerts")["hazard"].to_pylist()
 
 

@@ -47,7 +47,10 @@ def test_a_saved_model_predicts_the_same(case, tmp_path):
     assert model_id(loaded) == model_id(model)
     assert loaded.get_params() == model.get_params()
     description = json.loads((tmp_path / "model.json").read_text())
-    assert (description["format_version"], description["scores"]) == (1, {"score": 1})
+    assert (description["format_version"], description["scores"]) == (
+        1 + bool(description.get("state")),
+        {"score": 1},
+    )
 
 
 def edit(**changes):

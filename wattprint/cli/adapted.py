@@ -1,10 +1,16 @@
 """Printing what ``train`` found in a home's mains."""
 
+from collections import defaultdict
+from collections.abc import Sequence
+
 from wattprint.cli.energy import print_energy
 from wattprint.cli.terminal import say, table
 from wattprint.evaluation.home import HomeFindings, RecurringLoad
 from wattprint.models import Disaggregator
 from wattprint.schemas.inventory import KINDS
+from wattprint.schemas.ownership import Owned
+
+_SHOWN_METERS = 3
 
 
 def print_findings(model: Disaggregator, findings: HomeFindings) -> None:
@@ -16,6 +22,9 @@ def print_findings(model: Disaggregator, findings: HomeFindings) -> None:
     if absent := [kind for kind in KINDS if kind not in model.appliances_]:
         say(f"Left in other, for lack of support: {', '.join(absent)}")
     recurring = {meter: loads for meter, loads in findings.recurring_loads.items() if loads}
+    if len(recurring) > _SHOWN_METERS:
+        say(f"{len(recurring):,} meters have recurring loads of no known kind; see model.json.")
+        recurring = dict(list(recurring.items())[:_SHOWN_METERS])
     for meter, loads in recurring.items():
         say(f"Recurring loads of no known kind in {meter}:")
         table(["W", "minutes", "uses", "kWh", f"mostly starts ({findings.zone})"], map(_row, loads))
@@ -25,6 +34,17 @@ def print_findings(model: Disaggregator, findings: HomeFindings) -> None:
         say("  [loads.my_name]")
         say(f"  watts = {example.watts:g}")
         say(f"  minutes = {example.minutes:g}")
+
+
+def print_ownership(rows: Sequence[Owned], out: str) -> None:
+    """Print how many of a fleet's homes probably have each thing. ``out`` is the model's folder."""
+    owners = defaultdict(list)
+    for row in rows:
+        if row.probability >= 0.5:
+            owners[row.appliance].append(row.kwh_per_day)
+    say(f"Of {len({row.meter for row in rows}):,} homes, in {out}/ownership:")
+    cells = ([name, f"{len(kwh):,}", f"{sum(kwh) / len(kwh):.1f}"] for name, kwh in owners.items())
+    table(["probably has", "homes", "mean kWh a day"], cells)
 
 
 def _row(load: RecurringLoad) -> list[str]:

@@ -33,7 +33,7 @@ def _root(
 
 
 app.command()(live.demo)
-app.command()(models.train)
+app.command(context_settings={"ignore_unknown_options": True})(models.train)
 app.command(context_settings={"ignore_unknown_options": True})(files.backfill)
 app.command(context_settings={"ignore_unknown_options": True, "allow_extra_args": True})(
     live.stream

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from wattprint.models import METHODS, Model, Zeros, load_model
-from wattprint.models.methods import configure, find_method, installed_methods, methods_of
+from wattprint.models.methods import configure, default_method, find_method, installed_methods
 from wattprint.models.store import describe_model
 from wattprint.pipelines.storage import storage_for
 from wattprint.schemas import ModelError
@@ -58,7 +58,7 @@ class MethodChoice:
     def models_to_compare(self, kind: Kind) -> list[Model]:
         """Return the unfitted estimators. A comparison of disaggregators also gets ``zeros``."""
         methods = []
-        for name in self._split_names() or methods_of(kind)[:1]:
+        for name in self._split_names() or [default_method(kind, bool(self.settings()))]:
             methods += _all_methods(kind) if name.lower() == "all" else [find_method(name, kind)]
         if kind == "power" and len(set(methods)) > 1:
             methods = [*(method for method in methods if method is not Zeros), Zeros]

@@ -7,6 +7,8 @@ from wattprint.models.power.co import CombinatorialOptimisation
 from wattprint.models.power.ddsc import DDSC
 from wattprint.models.power.disaggregator import UNUSED_INVENTORY, Disaggregator
 from wattprint.models.power.fhmm import FactorialHMM
+from wattprint.models.power.fleet import Fleet
+from wattprint.models.power.home import HomeModel
 from wattprint.models.power.seq2point import Seq2Point
 from wattprint.models.power.starter import Starter
 from wattprint.models.power.stepnet import StepNet
@@ -30,7 +32,9 @@ __all__ = [
     "CombinatorialOptimisation",
     "Disaggregator",
     "FactorialHMM",
+    "Fleet",
     "HarmonicIdentifier",
+    "HomeModel",
     "Identifier",
     "KernelRidgeClassifier",
     "LoadKinds",

@@ -32,6 +32,8 @@ class Model(BaseEstimator):
     layout : mapping of str to tuple of str
         For the built-in methods, each learnt array ``<name>_`` with the names of its axes. Their
         compiled loops do not check bounds, so loading checks these shapes.
+    part_methods : tuple of classes
+        For a model that is made of others, the classes that its dict ``parts_`` may hold.
     unsaved : tuple of str
         The attributes that predictions do not need, and that ``save_model`` may leave out.
     appliances_ : list of str
@@ -42,6 +44,7 @@ class Model(BaseEstimator):
     kind: ClassVar[Kind]
     costly: ClassVar[bool] = False
     layout: ClassVar[Mapping[str, tuple[str, ...]]] = {}
+    part_methods: ClassVar[tuple[type[Model], ...]] = ()
     unsaved: ClassVar[tuple[str, ...]] = ()
 
     appliances_: list[str]

@@ -12,6 +12,7 @@ from wattprint.models.power.co import CombinatorialOptimisation
 from wattprint.models.power.ddsc import DDSC
 from wattprint.models.power.disaggregator import Disaggregator
 from wattprint.models.power.fhmm import FactorialHMM
+from wattprint.models.power.home import HomeModel
 from wattprint.models.power.seq2point import Seq2Point
 from wattprint.models.power.starter import Starter
 from wattprint.models.power.stepnet import StepNet
@@ -25,7 +26,10 @@ from wattprint.schemas import ModelError
 from wattprint.schemas.records import Kind
 
 ENTRY_POINT_GROUP = "wattprint.methods"
-_POWER = StepNet, Bats, DDSC, FactorialHMM, CombinatorialOptimisation, Seq2Point, Zeros, Starter
+_POWER = (
+    *(HomeModel, StepNet, Bats, DDSC, FactorialHMM, CombinatorialOptimisation),
+    *(Seq2Point, Zeros, Starter),
+)
 _WAVEFORM = HarmonicIdentifier, TwinSVMIdentifier, CBAMResNet34
 METHODS: dict[str, type[Model]] = {model.method: model for model in (*_POWER, *_WAVEFORM)}
 """The built-in methods by name. The first of each kind is the default for that kind."""
@@ -36,6 +40,11 @@ _LOGGER = logging.getLogger(__name__)
 def methods_of(kind: Kind) -> list[str]:
     """Return the names of the built-in methods for one kind of data, with the default first."""
     return [name for name, method in METHODS.items() if method.kind == kind]
+
+
+def default_method(kind: Kind, has_settings: bool) -> str:
+    """Return the method to use if none is named. Any settings for power are those of StepNet."""
+    return StepNet.method if kind == "power" and has_settings else methods_of(kind)[0]
 
 
 def installed_methods() -> dict[str, type[Model]]:

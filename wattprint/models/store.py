@@ -10,13 +10,14 @@ from typing import Any
 
 from wattprint.models.base import Model
 from wattprint.models.methods import ENTRY_POINT_GROUP, METHODS, installed_methods
+from wattprint.models.power.fleet import Fleet
 from wattprint.models.saving.folder import Folder, describe_model, read_folder, write_folder
 from wattprint.models.saving.snapshot import Snapshot
 from wattprint.models.waveforms.harmonics.kinds import LoadKinds
 from wattprint.schemas import ModelError
 from wattprint.schemas.storage import LOCAL, Storage
 
-_BUILT_IN = METHODS | {LoadKinds.method: LoadKinds}
+_BUILT_IN = METHODS | {method.method: method for method in (Fleet, LoadKinds)}
 
 
 def save_model(

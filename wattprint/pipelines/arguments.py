@@ -7,6 +7,7 @@ from wattprint.io.shared_model import Folder
 from wattprint.io.storage import STORAGE
 from wattprint.models import Disaggregator, LoadKinds, Model, Starter, load_model
 from wattprint.schemas import InputError, ModelError
+from wattprint.schemas.ownership import read_ownership, write_ownership
 from wattprint.schemas.records import Kind
 from wattprint.schemas.site import Site
 from wattprint.schemas.storage import absolute
@@ -40,6 +41,16 @@ def with_defaults(
     if isinstance(power := models.get("power"), Disaggregator):
         models["power"] = power.at(site)
     return models
+
+
+def carry_ownership(models: Models, out: str) -> None:
+    """Copy ``ownership/`` from the model folders to a results folder, whose other meters stay."""
+    sources = [models] if isinstance(models, Model | str | os.PathLike) else models
+    folders = [os.fspath(source) for source in sources if not isinstance(source, Model)]
+    if rows := [row for folder in folders for row in read_ownership(folder, STORAGE)]:
+        meters = {row.meter for row in rows}
+        kept = [row for row in read_ownership(out, STORAGE) if row.meter not in meters]
+        write_ownership(sorted(kept + rows), out, STORAGE)
 
 
 def output_folder(out: Folder) -> str:

@@ -1,10 +1,10 @@
-"""Training: from files to a model folder, with held-out scores. It does not need Beam."""
+"""Training: from files to a model folder, with held-out scores. Only a fleet needs Beam."""
 
 import glob
 import logging
 import os
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
 from typing import Any
@@ -13,14 +13,15 @@ from sklearn.base import clone
 
 from wattprint import evaluation
 from wattprint.data import ReadOptions, Signatures, discover
+from wattprint.data.corrections import read_corrections
 from wattprint.data.discovery import Paths
 from wattprint.data.options import DEFAULT_OPTIONS
 from wattprint.data.sources import Dataset
 from wattprint.evaluation.comparison import Scores
-from wattprint.evaluation.home import HomeFindings, describe_home
+from wattprint.evaluation.home import HomeFindings
 from wattprint.evaluation.reading import LabelledReader, OnNote, StepProgress
 from wattprint.evaluation.recording_splits import by_group
-from wattprint.evaluation.splits import Meters, metered
+from wattprint.evaluation.splits import metered
 from wattprint.models import (
     UNUSED_INVENTORY,
     Disaggregator,
@@ -31,9 +32,11 @@ from wattprint.models import (
     load_model,
     save_model,
 )
-from wattprint.models.methods import configure, find_method, methods_of
+from wattprint.models.methods import configure, default_method, find_method
 from wattprint.pipelines.storage import storage_for
+from wattprint.pipelines.train_power import PowerTraining
 from wattprint.schemas import InputError, ModelError
+from wattprint.schemas.ownership import Owned, write_ownership
 from wattprint.schemas.records import BATTERY, UNKNOWN, Kind
 from wattprint.schemas.site import Ratings, Site, SiteFile, load_site
 
@@ -52,6 +55,8 @@ class Trained:
     """The method's scores on held-out data, or None if it could not be validated."""
     findings: HomeFindings | None = None
     """For a model that learnt from mains alone, what it found there."""
+    ownership: Sequence[Owned] = ()
+    """The rows of the model folder's ``ownership/``."""
 
     @property
     def watches_battery(self) -> bool:
@@ -70,6 +75,8 @@ def train(
     site: SiteFile = None,
     interval_s: int | None = None,
     add_to: str | os.PathLike[str] | None = None,
+    labels: str | os.PathLike[str] | None = None,
+    beam_args: Sequence[str] = (),
     progress: StepProgress = lambda step, done, total: None,
     on_note: OnNote = _LOGGER.warning,
 ) -> Trained:
@@ -83,8 +90,8 @@ def train(
         The model folder to write.
     method : str, estimator class or estimator, optional
         A method's name, an import path such as ``package.module:Class``, or the method itself. An
-        estimator is cloned. The default is ``stepnet`` for sub-metered power, ``starter`` for
-        mains alone, and ``harmonics`` for waveforms.
+        estimator is cloned. The default is ``home`` for sub-metered power (``stepnet`` if there
+        are ``settings``), ``starter`` for mains alone, and ``harmonics`` for waveforms.
     settings : mapping, optional
         The method's parameters, by name.
     options : ReadOptions
@@ -96,15 +103,23 @@ def train(
     add_to : path, optional
         The folder of a ``harmonics`` model that is to learn the data's appliances too. It keeps
         its method and settings.
+    labels : path, optional
+        A table of corrections, with the columns ``start``, ``end``, ``appliance`` and ``on``, and
+        for several meters also ``meter``.
+    beam_args : sequence of str
+        Beam's options, for the job that fits a model to each of several meters.
     progress : callable
         Receives a step's name, the amount of its work that is done, and the total.
     on_note : callable
         Receives each sentence about what was assumed or not used. By default they are logged.
     """
     paths = [data] if isinstance(data, str | os.PathLike) else list(data)
-    storage, out = storage_for(*map(str, [*paths, out, site, add_to])), os.fspath(out)
+    storage, out = storage_for(*map(str, [*paths, out, site, add_to, labels])), os.fspath(out)
     reader = LabelledReader(options, storage, progress, on_note)
     site, dataset = load_site(site, storage), discover(paths, storage, options)
+    if labels and dataset.only_kind() != "power":
+        raise InputError(f"{labels} corrects estimates of power, but the data holds waveforms")
+    corrections = read_corrections(os.fspath(labels), options, storage) if labels else []
     if add_to is not None:
         if method or settings or interval_s:
             raise ModelError("add_to keeps the model's method and settings")
@@ -118,12 +133,15 @@ def train(
         if method is None and not metered(meters):
             model = _estimator("power", Starter, settings)
         assert isinstance(model, Disaggregator)
-        trained = _train_disaggregator(model, meters, site, reader)
+        trained = _train_disaggregator(
+            PowerTraining(model, meters, site, corrections, reader, f"{out}/.job", beam_args)
+        )
 
     scores = asdict(trained.scores) if trained.scores else {}
     if trained.findings:
         scores["recurring_loads"] = trained.findings.recurring_loads
     save_model(trained.model, out, scores, storage)
+    write_ownership(trained.ownership, out, storage)
     storage.delete(f"{out}/{_CHECKPOINT}")
     _note_limits(trained, site, on_note)
     return trained
@@ -133,7 +151,7 @@ def _estimator(
     kind: Kind, method: str | type[Model] | Model | None, settings: Mapping[str, Any] | None
 ) -> Model:
     if method is None or isinstance(method, str):
-        method = find_method(method or methods_of(kind)[0], kind)
+        method = find_method(method or default_method(kind, bool(settings)), kind)
     if method.kind != kind:
         raise ModelError(f"{method.method} is for {method.kind} data, and this is {kind} data")
     settings = dict(settings or {})
@@ -143,30 +161,12 @@ def _estimator(
     return configure([type(estimator)], estimator.get_params(deep=False) | settings)[0]
 
 
-def _train_disaggregator(
-    model: Disaggregator, meters: Meters, site: Site, reader: LabelledReader
-) -> Trained:
-    names = [series.meter for series in meters]
-    model.use_site(site, names)
-    ratings = {site.ratings(name) for name in names}
-    step = partial(reader.progress, "Training" if model.needs_submeters else "Adapting")
-    step(0, 1)
-    evaluation.fit_disaggregator(
-        model, meters, ratings.pop() if len(ratings) == 1 else site.battery
-    )
-    step(1, 1)
+def _train_disaggregator(training: PowerTraining) -> Trained:
+    (model, findings, owned), scores = training.run(), None
     if model.needs_submeters:
-        validate = partial(evaluation.validate_disaggregator, model, meters)
-        return Trained(model, _held_out_scores(model, validate, reader))
-    if len(meters) > 1:
-        reader.on_note(
-            f"these are {len(meters):,} meters, so the model only learnt which kinds occur; to "
-            "adapt it to one home, give its readings as one file, or under one meter name"
-        )
-    if absent := site.inventories.keys() - set(names):
-        meter = min(absent)
-        reader.on_note(f"the site file lists appliances for meter {meter}, which the data lacks")
-    return Trained(model, findings=describe_home(model, meters, reader.options.timezone or "UTC"))
+        validate = partial(evaluation.validate_disaggregator, model, training.meters)
+        scores = _held_out_scores(model, validate, training.reader)
+    return Trained(model, scores, findings, owned)
 
 
 def _train_identifier(
@@ -236,5 +236,5 @@ def _note_limits(trained: Trained, site: Site, on_note: OnNote) -> None:
         )
     elif not trained.watches_battery:
         on_note("the battery's history is too short for limits, so alerts need --site")
-    if site.lists_appliances and not trained.findings:
+    if site.lists_appliances and not (isinstance(model, Disaggregator) and model.trust()):
         on_note(UNUSED_INVENTORY)

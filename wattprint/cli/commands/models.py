@@ -28,13 +28,16 @@ def train(
         str | None,
         Option(
             metavar="M",
-            help="For power: stepnet (default), bats, ddsc, fhmm, co, seq2point; on mains alone, "
-            "starter. For waveforms: harmonics (default), twin-svm, cbam-resnet34. "
+            help="For power: home (default), stepnet, bats, ddsc, fhmm, co, seq2point; on mains "
+            "alone, starter. For waveforms: harmonics (default), twin-svm, cbam-resnet34. "
             "Or your own, as package.module:Class.",
         ),
     ] = None,
     add_to: Annotated[
         str | None, Option(metavar="MODEL", help="Teach this classifier DATA's appliances too.")
+    ] = None,
+    labels: Annotated[
+        str | None, Option(metavar="FILE", help="Corrections, as start,end,appliance,on.")
     ] = None,
     site: SitePath = None,
     look_ahead: LookAhead = None,
@@ -46,7 +49,8 @@ def train(
     """Make a model from your own data.
 
     DATA is files, folders or globs. Sub-metered power gives a disaggregator, and labelled
-    waveforms a classifier. Mains alone adapts the starter model to the home.
+    waveforms a classifier. Mains alone adapts the starter model to the home. Several meters each
+    get their own model, through Beam, whose options pass through.
     """
     if add_to and (method or site or settings or interval or look_ahead is not None):
         raise typer.BadParameter("--add-to keeps the model's method and settings")
@@ -54,7 +58,7 @@ def train(
     from wattprint.cli.train import run_train
 
     choice = MethodChoice([method] if method else [], settings or [], look_ahead)
-    run_train(data, out, choice, interval, options, site, add_to)
+    run_train(data, out, choice, interval, options, site, add_to, labels)
 
 
 @reads_files
@@ -68,7 +72,7 @@ def evaluate(
         Option(
             metavar="M...",
             help="Train and score these on a split of DATA, or all. "
-            "For power: stepnet (default), bats, ddsc, fhmm, co, seq2point, starter. "
+            "For power: home (default), stepnet, bats, ddsc, fhmm, co, seq2point, starter. "
             "For waveforms: harmonics (default), twin-svm, cbam-resnet34. "
             "Or your own, as package.module:Class.",
         ),

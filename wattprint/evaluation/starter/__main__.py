@@ -7,39 +7,57 @@ from pathlib import Path
 import numpy as np
 
 from wattprint.evaluation.starter.examples import examples
-from wattprint.evaluation.starter.skill import measure_skill
+from wattprint.evaluation.starter.recordings import Recordings, scored_homes
+from wattprint.evaluation.starter.skill import real_skill, simulated_skill
 from wattprint.models import Starter, save_model
 from wattprint.models.power.starter.estimator import SHIPPED
+from wattprint.schemas.inventory import KINDS
 
 _SEEDS = 10_000_000
 """How many household seeds belong to each ``--seed``. The first 1% of them are never trained on."""
+_THRESHOLDS = {"freezer": 0.8, "water_heater": 0.85, "car_charger": 0.9, "ebike_charger": 0.9}
+"""The probability from which a kind counts as running, in a home that is not known to have it."""
+_USUAL_THRESHOLD = 0.6
 
 
 def main(arguments: list[str] | None = None) -> None:
-    """Simulate homes, train the network on them, and write the model, as the arguments say."""
+    """Make homes, train the network on them, and write the model, as the arguments say."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, default=SHIPPED)
+    parser.add_argument("--data", type=Path, help="the folder of real recordings")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--homes", type=int, default=5000, help="to train on, 160 kB each")
-    parser.add_argument("--steps", type=int, default=2400)
-    parser.add_argument("--batch", type=int, default=4, help="homes in each step")
+    parser.add_argument("--homes", type=int, default=24_000, help="to train on, 310 kB each")
+    parser.add_argument("--steps", type=int, default=20_000)
+    parser.add_argument("--batch", type=int, default=24, help="homes in each step")
     parser.add_argument("--held-out", type=int, default=300, help="homes to measure its skill on")
     options = parser.parse_args(arguments)
     from wattprint.models.power.starter.training import train  # slow to import
 
     first = options.seed * _SEEDS + _SEEDS // 100
-    parts = examples(range(first, first + options.homes), os.cpu_count() or 1)
-    weights = train(parts, options.steps, options.batch, options.seed, _print_loss)
-    recipe = {name: value for name, value in vars(options).items() if name != "out"}
-    package(weights, range(first - options.held_out, first), recipe, options.out)
+    recordings = Recordings.read(options.data) if options.data else None
+    parts = examples(range(first, first + options.homes), recordings, os.cpu_count() or 1)
+    trained = train(parts, options.steps, options.batch, options.seed, _print_loss)
+    recipe = {name: value for name, value in vars(options).items() if name not in ("out", "data")}
+    model = package(*trained, range(first - options.held_out, first), options.data)
+    save_model(model, options.out, {"built_with": recipe})
 
 
-def package(weights: np.ndarray, held_out: range, recipe: dict[str, object], out: Path) -> None:
-    """Measure the weights' skill on the households with the ``held_out`` seeds, and save both."""
+def package(
+    weights: np.ndarray, ownership_layer: np.ndarray, held_out: range, data: Path | None
+) -> Starter:
+    """Return the model for trained weights, with their skill on homes that they never saw.
+
+    Those are the households with the ``held_out`` seeds, and the real homes in the folder ``data``.
+    """
+    model = Starter()
     # The lower bits are noise, and without them the file compresses to half its size.
-    weights = weights.astype(np.float16).astype(np.float32)
-    model = Starter().start_from(weights, measure_skill(weights, held_out))
-    save_model(model, out, {"built_with": recipe})
+    model.weights_ = weights.astype(np.float16).astype(np.float32)
+    model.ownership_layer_ = ownership_layer
+    model.thresholds_ = np.array([_THRESHOLDS.get(kind, _USUAL_THRESHOLD) for kind in KINDS])
+    model.skill_ = simulated_skill(model, held_out)
+    if data:
+        model.real_skill_ = real_skill(model, scored_homes(data))
+    return Starter().start_from(model)
 
 
 def _print_loss(step: int, loss: float) -> None:

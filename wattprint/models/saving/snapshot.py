@@ -17,6 +17,7 @@ from wattprint.models.settings import checked_settings, default_settings
 from wattprint.models.waveforms.identifier import Identifier
 from wattprint.schemas import ModelError
 
+_PARTS = "parts_"
 _BATTERY = "battery."
 _REBUILT = "appliances_", "classes_", "battery_"
 """The attributes that ``Snapshot.restore`` builds from the appliances and the battery's arrays."""
@@ -32,7 +33,7 @@ class Snapshot:
     arrays: dict[str, np.ndarray]
     """The arrays of the built-in ``layout``, the battery tracker's, and those in ``state``."""
     state: dict[str, Any]
-    """The attributes that a user's subclass adds, by name, as ``encode_value`` gives them."""
+    """The attributes that ``layout`` does not cover, by name, as ``encode_value`` gives them."""
 
     @classmethod
     def of(cls, model: Model) -> Self:
@@ -56,6 +57,9 @@ class Snapshot:
         for name, value in sorted(attributes.items()):
             if name in covered or isinstance(getattr(type(model), name, None), cached_property):
                 continue
+            if name == _PARTS and model.part_methods:
+                state[name] = _encode_parts(value, arrays)
+                continue
             try:
                 state[name] = encode_value(value, arrays)
             except TypeError as error:
@@ -74,7 +78,12 @@ class Snapshot:
 
         Raises if an array is missing, or does not have the shape and type that the class needs.
         """
-        state = {name: decode_value(value, self.arrays) for name, value in self.state.items()}
+        state = {
+            name: _decode_parts(value, self.arrays, method)
+            if name == _PARTS and method.part_methods
+            else decode_value(value, self.arrays)
+            for name, value in self.state.items()
+        }
         settings = {name: value for name, value in self.settings.items() if name not in state}
         added_settings = {name: state[name] for name in self.settings if name in state}
         model = method(**checked_settings(method, settings), **added_settings)
@@ -119,6 +128,34 @@ class Snapshot:
         if array.dtype not in (np.float32, np.float64) or not np.isfinite(array).all():
             raise ValueError(f"the array {name} does not hold finite numbers")
         return array
+
+
+def _encode_parts(parts: dict[str, Model], arrays: dict[str, np.ndarray]) -> dict[str, Any]:
+    """Return the JSON form of a model's parts, and add their arrays to ``arrays``.
+
+    An array is named by its content, so the weights that many parts share are stored once.
+    """
+    encoded, names = {}, dict[int, tuple[np.ndarray, str]]()
+    for key, part in sorted(parts.items()):
+        snapshot = Snapshot.of(part)
+        for array in snapshot.arrays.values():
+            if id(array) not in names:
+                content = f"{array.dtype.str} {array.shape}".encode() + array.tobytes()
+                names[id(array)] = array, f"part.{hashlib.sha256(content).hexdigest()[:32]}"
+        stored = {name: names[id(array)][1] for name, array in snapshot.arrays.items()}
+        encoded[key] = vars(snapshot) | {"arrays": stored}
+    arrays |= {name: array for array, name in names.values()}
+    return encoded
+
+
+def _decode_parts(
+    encoded: dict[str, Any], arrays: dict[str, np.ndarray], whole: type[Model]
+) -> dict[str, Model]:
+    methods, parts = {method.method: method for method in whole.part_methods}, {}
+    for key, fields in encoded.items():
+        found = {name: arrays[stored] for name, stored in fields["arrays"].items()}
+        parts[key] = Snapshot(**fields | {"arrays": found}).restore(methods[fields["method"]])
+    return parts
 
 
 def _describe(value: Any) -> Any:

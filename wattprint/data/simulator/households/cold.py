@@ -59,6 +59,8 @@ def heat_pump(dice: Dice, split_phase: bool) -> Appliance:
     demand, swing, peak = dice.uniform(0.1, 0.7), dice.uniform(0.1, 0.5), dice.random()
     modulating, excess = dice.chance(0.3 if split_phase else 0.7), dice.uniform(-0.25, 0.05)
     tau, overrun = dice.size(1, 8), dice.uniform(0, 2)
+    if dice.chance(0.55 if split_phase else 0.2):
+        return _heat_pump_on_demand(dice, watts)
 
     def use(trace: Trace) -> None:
         need = dice.about(demand + swing * math.cos(2 * math.pi * (trace.now / DAY - peak)))
@@ -76,3 +78,27 @@ def heat_pump(dice: Dice, split_phase: bool) -> Appliance:
             trace.wait(period * (1 - duty))
 
     return Appliance(use, motor_w=0.6 * watts)
+
+
+def _heat_pump_on_demand(dice: Dice, watts: float) -> Appliance:
+    """Draw one that runs in mild weather: a few long runs a day, and some short ones after them.
+
+    Its power creeps up as it heats a room, or down as it cools one, and it may have two stages.
+    """
+    usual, creep = dice.size(25, 120), dice.choice([-1, 1]) * dice.size(0.03, 0.15)
+    second_stage = dice.uniform(1.2, 1.5) if dice.chance(0.35) else 1
+    fan_w, overrun = watts * dice.uniform(0, 0.2), dice.uniform(0, 3)
+
+    def use(trace: Trace) -> None:
+        length, level = min(dice.about(usual, 0.5), 6 * HOUR), dice.about(watts, 0.04)
+        for _ in range(dice.choice([1, 1, 2, 3, 5])):
+            trace.run(dice.uniform(0, 1), fan_w)
+            trace.settle(min(length, 5), level * (1 + creep), -dice.uniform(0.05, 0.25), 1.5)
+            for step in range(int(length / 2.5) - 2):
+                stage = second_stage if step > 12 else 1
+                trace.run(2.5, dice.about(level * stage * (1 + creep * 0.9**step), 0.004))
+            trace.run(overrun, fan_w)
+            trace.wait(dice.size(4, 60))
+            length = max(length * dice.uniform(0.2, 1), 6)
+
+    return Appliance(use, dice.size(0.5, 4), 0.6 * watts)

@@ -1,8 +1,9 @@
 """A household: which appliances it has, when it uses them, and what its meter reads."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from wattprint.data.simulator.households import charging, cold, kitchen, supply,
 from wattprint.data.simulator.households.trace import DAY, HOUR, Appliance, Dice, Trace
 from wattprint.data.simulator.households.unlisted import unlisted
 from wattprint.schemas import PowerSeries
+from wattprint.schemas.records import SOLAR
 
 _START = 28_401_120  # 2024-01-01, UTC, in minutes
 # The name in results, the appliance, and the share of homes that have it on 120 V and on 230 V.
@@ -23,10 +25,23 @@ _OWNED = [
     ("washer_dryer", wet.dryer, 0.65, 0.4),
     ("oven", kitchen.oven, 0.55, 0.65),
     ("water_heater", charging.water_heater, 0.2, 0.15),
-    ("heat_pump", cold.heat_pump, 0.2, 0.12),
+    ("heat_pump", cold.heat_pump, 0.35, 0.14),
     ("car_charger", charging.car_charger, 0.13, 0.13),
     ("ebike_charger", charging.ebike_charger, 0.12, 0.12),
 ]
+
+
+_RECORDED_SHARE = 0.35
+"""The share of a 230 V home's appliances that a real one stands in for, where there is one."""
+
+
+class RecordedDevices(Protocol):
+    """Real devices by their role: the name of a simulated appliance, or "" for an unlisted one."""
+
+    @property
+    def devices(self) -> Mapping[str, Any]: ...
+
+    def stand_in(self, role: str, simulated: Appliance, dice: Dice) -> Appliance: ...
 
 
 @dataclass(frozen=True)
@@ -35,9 +50,11 @@ class Household:
 
     Args:
         seed: Decides everything: the supply, the appliances, their makes and the habits.
+        recorded: Real devices, to stand in for some of the simulated ones.
     """
 
     seed: int = 0
+    recorded: RecordedDevices | None = None
 
     @property
     def volts(self) -> int:
@@ -47,16 +64,20 @@ class Household:
     def power(self, days: int) -> PowerSeries:
         """Simulate ``days`` of minute means, in watts, of mains and of each appliance that it has.
 
-        Mains may have gaps, solar panels and a battery, and may read apparent power.
+        Mains may have gaps, solar panels and a battery, and may read apparent power. The
+        panels' negative share of mains is in ``measured``.
         """
         dice, rng, minutes = Dice(self.seed), np.random.default_rng(self.seed), days * DAY
         split_phase = self.volts == 120
         loads = [
-            (name, make(dice, split_phase))
+            (name, self._real_or(make(dice, split_phase), make.__name__, dice))
             for name, make, *shares in _OWNED
             if dice.chance(shares[not split_phase])
         ]
         loads += [("", load) for load in unlisted(dice, split_phase)]
+        if self.recorded:
+            count, blank = dice.randint(0, 4), Appliance(lambda trace: None)
+            loads += [("", self.recorded.stand_in("", blank, dice)) for _ in range(count)]
         if dice.chance(0.1):  # A holiday home, a workshop, or a meter on part of a house.
             kept = dice.uniform(-0.1, 0.6)
             loads = [load for load in loads if dice.chance(kept)]
@@ -79,15 +100,31 @@ class Household:
                 appliances[name] = appliances.get(name, 0) + watts
 
         mains, sunny = legs.real.sum(axis=0), dice.chance(0.1)
-        if sunny:
-            mains -= supply.solar(dice, rng, minutes)
+        solar = {SOLAR: -supply.solar(dice, rng, minutes)} if sunny else {}
+        mains += solar.get(SOLAR, 0)
         if dice.chance(0.35 if sunny else 0.09):
             mains += supply.storage(dice, mains)
         elif not sunny and dice.chance(0.45):  # A clamp with no voltage reads apparent power.
             mains = np.abs(legs).sum(axis=0)
+        if dice.chance(
+            0.25
+        ):  # A reading that holds until the next one spills into the next minute.
+            late = dice.uniform(0, 0.4)
+            for watts in mains, *appliances.values():
+                watts[1:] += late * (watts[:-1] - watts[1:])
         mains = supply.metered(dice, rng, mains)
         meter, index = f"simulated_household_{self.seed}", _START + np.arange(minutes)
-        return PowerSeries(meter, 60, index, mains, appliances).take(np.isfinite(mains))
+        series = PowerSeries(meter, 60, index, mains, appliances, measured=solar)
+        return series.take(np.isfinite(mains))
+
+    def _real_or(self, simulated: Appliance, role: str, dice: Dice) -> Appliance:
+        """All devices were recorded on 230 V. Only cabinets and microwaves are alike on 120 V."""
+        suits = self.volts == 230 or role in ("fridge", "freezer", "microwave")
+        if self.recorded and suits and role in self.recorded.devices:
+            share = _RECORDED_SHARE * min(len(self.recorded.devices[role]) / 6, 1)
+            if dice.chance(share if self.volts == 230 else share / 3):
+                return self.recorded.stand_in(role, simulated, dice)
+        return simulated
 
 
 class _Routine:

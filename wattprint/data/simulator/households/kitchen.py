@@ -9,7 +9,7 @@ from wattprint.data.simulator.households.trace import Appliance, Dice, Trace
 
 def microwave(dice: Dice, split_phase: bool) -> Appliance:
     """Draw a microwave oven."""
-    watts = dice.uniform(1050, 1950) if split_phase else dice.uniform(1050, 1700)
+    watts = dice.uniform(1050, 1950) if split_phase else dice.uniform(950, 1700)
     usual, sag, lamp_w = dice.size(0.7, 2.6), dice.uniform(0.01, 0.1), dice.uniform(0, 45)
 
     def use(trace: Trace) -> None:
@@ -39,13 +39,13 @@ def kettle(dice: Dice, split_phase: bool) -> Appliance:
 
 def oven(dice: Dice, split_phase: bool) -> Appliance:
     """Draw an electric oven, which preheats and then cycles under its thermostat."""
-    watts = dice.uniform(2300, 4600) if split_phase else dice.uniform(1800, 3300)
-    preheat, on, duty = dice.uniform(5, 15), dice.size(0.5, 3.5), dice.uniform(0.18, 0.5)
+    watts = dice.uniform(2300, 4600) if split_phase else dice.uniform(1600, 3400)
+    preheat, on, duty = dice.uniform(4, 16), dice.size(0.5, 4), dice.uniform(0.18, 0.6)
     fan_w, held = dice.size(5, 70), dice.choice([1, 1, dice.uniform(0.6, 1)])
 
     def use(trace: Trace) -> None:
-        trace.run(dice.about(preheat, 0.2), watts + fan_w)
-        for _ in range(dice.randint(1, 3)):
+        trace.run(dice.about(preheat, 0.25), watts + fan_w)
+        for _ in range(dice.choice([1, 1, 2, 2, 2, 3, 3, 7])):
             trace.cycle(dice.size(8, 35), on, on * (1 - duty) / duty, held * watts + fan_w, fan_w)
             trace.run(on * dice.random(), held * watts + fan_w)
 

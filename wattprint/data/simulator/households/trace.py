@@ -42,6 +42,7 @@ class Trace:
     def __init__(self, dice: Dice) -> None:
         self.dice, self.now = dice, -DAY / 2
         self._spells: list[tuple[float, float, float]] = []
+        self._clips: list[tuple[np.ndarray, np.ndarray]] = []
 
     def wait(self, minutes: float) -> None:
         """Append a pause."""
@@ -51,6 +52,12 @@ class Trace:
         """Append a stretch at constant power."""
         self._spells.append((self.now, minutes, watts))
         self.now += minutes
+
+    def play(self, watts: np.ndarray, step: float) -> None:
+        """Append a recording, whose (n,) ``watts`` each last for ``step`` minutes."""
+        edges = self.now + step * np.arange(len(watts) + 1)
+        self._clips.append((edges, np.r_[0, step * watts.cumsum(dtype=float)]))
+        self.now = float(edges[-1])
 
     def settle(self, minutes: float, watts: float, excess: float, tau: float) -> None:
         """Append a run whose ``excess`` share of power decays with the time constant ``tau``."""
@@ -76,10 +83,13 @@ class Trace:
 
     def watts(self, minutes: int, sampled: bool = False) -> np.ndarray:
         """Return (minutes,) the mean watts in each minute, or if ``sampled`` in its first 2 s."""
+        edges = np.arange(minutes + 1.0)
         if sampled:
-            edges = np.arange(minutes)[:, None] + [0, 1 / 30]
-            return spell_means(self._spells, edges.ravel())[::2]
-        return spell_means(self._spells, np.arange(minutes + 1))
+            edges = (edges[:-1, None] + [0, 1 / 30]).ravel()
+        watts = spell_means(self._spells, edges) if self._spells else np.zeros(len(edges) - 1)
+        for times, energy in self._clips:
+            watts = watts + np.diff(np.interp(edges, times, energy)) / np.diff(edges)
+        return watts[:: 1 + sampled]
 
 
 class Appliance(NamedTuple):

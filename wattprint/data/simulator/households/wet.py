@@ -5,18 +5,20 @@ from wattprint.data.simulator.households.trace import Appliance, Dice, Trace
 
 def dishwasher(dice: Dice, split_phase: bool) -> Appliance:
     """Draw a dishwasher, whose programme is a row of baths, some of them heated."""
-    pump_w = dice.size(70, 420) if split_phase else dice.size(35, 160)
-    heater_w = dice.uniform(600, 1150) if split_phase else dice.uniform(1600, 2300)
+    pump_w = dice.size(70, 420) if split_phase else dice.size(25, 160)
+    heater_w = dice.uniform(600, 1150) if split_phase else dice.uniform(1500, 2400)
     drain_w, spread = dice.size(20, max(pump_w, 50)), dice.size(0.005, 0.12)
     fill, drain, sag = dice.uniform(0.3, 2), dice.uniform(0.4, 2), dice.uniform(0, 0.05)
     soak = 1 if split_phase else 2
     # Each bath's minutes of pumping before the heater, with it, and after it.
     baths = [(dice.size(2, 12), 0.0, 0.0) for _ in range(dice.choice([0, 1, 1, 2, 3]))]
-    if baths and dice.chance(0.15):
-        baths[0] = dice.uniform(0, 3), dice.uniform(3, 9), dice.uniform(0, 4)
-    baths.append((dice.size(0.2, 8), dice.size(8, 34), dice.size(0.5, 25) * soak))
+    if baths and dice.chance(0.2):
+        baths[0] = dice.uniform(0, 3), dice.uniform(3, 12), dice.uniform(0, 4)
+    baths.append((dice.size(0.2, 8), dice.size(7, 34), dice.size(0.5, 25) * soak))
+    if dice.chance(0.2):
+        baths.append((dice.size(0.2, 8), dice.size(2, 14), dice.size(2, 15)))
     baths += [(dice.size(2, 10), 0.0, 0.0) for _ in range(dice.choice([0, 1, 1, 2]))]
-    baths.append((dice.size(0.2, 5), dice.size(7, 28), dice.size(0.3, 8)))
+    baths.append((dice.size(0.2, 5), dice.size(6, 28), dice.size(0.3, 8)))
     drying = dice.choice(["none", "steady", "pulsed"]) if split_phase else "none"
     dry, pulse, dry_w = dice.size(6, 30), dice.size(0.5, 5), heater_w * dice.uniform(0.5, 1)
 
@@ -39,18 +41,18 @@ def dishwasher(dice: Dice, split_phase: bool) -> Appliance:
 def washer(dice: Dice, split_phase: bool) -> Appliance:
     """Draw a washing machine, with an agitator or a drum."""
     agitator = split_phase and dice.chance(0.55)
-    motor_w = dice.uniform(330, 700) if agitator else dice.size(70, 280)
-    spin_w = motor_w * dice.uniform(0.8, 1.2) if agitator else dice.size(250, 700)
-    heater_w = 0 if split_phase else dice.uniform(1700, 2300)
-    wash = dice.uniform(8, 16) if agitator else dice.size(12, 30 if split_phase else 70)
-    spread = dice.size(0.01, 0.08) if agitator else dice.uniform(0.12, 0.45)
-    rinses, heating, fill = 1 if agitator else dice.randint(1, 3), dice.size(7, 25), dice.size(1, 5)
+    motor_w = dice.uniform(330, 700) if agitator else dice.size(45, 300)
+    spin_w = motor_w * dice.uniform(0.8, 1.2) if agitator else dice.size(200, 750)
+    heater_w = 0 if split_phase else dice.uniform(1600, 2400)
+    wash = dice.uniform(8, 16) if agitator else dice.size(12, 30 if split_phase else 100)
+    spread = dice.size(0.01, 0.08) if agitator else dice.uniform(0.1, 0.6)
+    rinses, heating, fill = 1 if agitator else dice.randint(1, 3), dice.size(5, 28), dice.size(1, 5)
 
     def use(trace: Trace) -> None:
         trace.run(fill, 12)
         if heater_w and dice.chance(0.9):
-            trace.waver(dice.size(1, 8), motor_w, spread)
-            trace.waver(dice.about(heating, 0.3), heater_w + motor_w, spread * motor_w / heater_w)
+            trace.waver(dice.size(0.5, 14), motor_w, spread)
+            trace.waver(dice.about(heating, 0.4), heater_w + motor_w, spread * motor_w / heater_w)
             for _ in range(dice.choice([0, 0, 1, 2, 3])):
                 trace.waver(dice.size(2, 10), motor_w, spread)
                 trace.run(dice.size(0.7, 4), heater_w + motor_w)

@@ -2,39 +2,46 @@
 
 import copy
 import math
+import weakref
 from collections.abc import Iterator, Sequence
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from scipy.special import expit
 
 from wattprint.models.power import readings, time_series
 from wattprint.models.power.disaggregator import METERS_APART, Disaggregator
-from wattprint.models.power.starter import evidence, kinds, network
+from wattprint.models.power.starter import corrections, evidence, kinds, network
+from wattprint.models.power.starter.corrections import Corrector, Mark
 from wattprint.models.power.starter.evidence import RATES_MIN
-from wattprint.models.power.starter.pulses import Edges
+from wattprint.models.power.starter.pulses import Edges, named_load_trust, reach
 from wattprint.models.power.starter.standby import HISTORY_HOURS, standby_power
 from wattprint.models.power.starter.tiles import AHEAD_MIN, BRIDGE_MIN, Tiles
 from wattprint.models.saving.folder import read_folder
 from wattprint.models.settings import Interval
 from wattprint.schemas import InputError
-from wattprint.schemas.inventory import ALWAYS_ON, KINDS, Inventory
-from wattprint.schemas.records import DAY_S, MAX_VALUE
+from wattprint.schemas.inventory import ALWAYS_ON, KINDS, OWNABLE, Inventory, in_usual_order
+from wattprint.schemas.records import DAY_S
 from wattprint.schemas.site import Ratings, Site
 from wattprint.schemas.trust import Skill, Trust
 from wattprint.signal.context import Context
 
 SHIPPED = Path(__file__).with_name("shipped")
 _MIN_HOURS_TO_ADAPT = 20
+_COARSEST_FOR_OWNERSHIP_MIN = 30
 _STANDBY_OPEN_TO_KINDS_W = 200
 """This much of the standby power may be a fridge that seldom stops. The rest is no appliance's."""
+_SKILL_FIELDS = 4
 _EMPTY_INVENTORY = Inventory()
-_CACHES = "_layers", "_coarser"
+_CACHES = ("_coarser",)
+_DOUBLED: dict[int, network.Weights] = {}
+"""The layers for each array of weights, by its id. All of a fleet's models share one."""
 
 
 class Starter(Disaggregator):
-    """A convolutional network that was trained on simulated homes, and needs no sub-meters.
+    """A convolutional network, trained on simulated and real appliances, that needs no sub-meters.
 
     ``Starter.shipped()`` is ready to use. ``fit`` adapts the same network to a home's mains.
 
@@ -56,7 +63,16 @@ class Starter(Disaggregator):
         How often each kind ran in that history, and the network's mean probability while it did.
         The counts are -1 if the model is not adapted.
     skill_ : (2, rates, kinds, 4) array
-        The fields of ``Skill`` at each of ``RATES_MIN``, without and with an inventory.
+        The first fields of ``Skill`` in simulated homes at each of ``RATES_MIN``, without and with
+        an inventory.
+    real_skill_ : (rates, kinds, 4) array
+        The fields ``real_homes``, ``right``, ``found`` and ``least`` of ``Skill``, on real homes.
+    thresholds_ : (kinds,) array
+        The probability from which each kind counts as running.
+    owned_ : (OWNABLE, 2) array or None
+        The probability that the adapted home has each thing, and its estimated kWh a day.
+    corrector_ : dict or None
+        What was learnt from the user's corrections, as ``corrections.Corrector``.
     """
 
     method = "starter"
@@ -69,6 +85,14 @@ class Starter(Disaggregator):
     }
     weights_: np.ndarray
     skill_: np.ndarray
+    ownership_layer_: np.ndarray
+    # A model folder in format 1 has none of these.
+    thresholds_ = kinds.FORMAT_1_THRESHOLDS
+    real_skill_ = np.zeros((len(RATES_MIN), len(KINDS), 4))
+    owned_: np.ndarray | None = None
+    corrector_: Corrector | None = None
+    _marks: Sequence[Mark] = ()
+    unsaved = ("_marks",)
 
     def __init__(
         self,
@@ -86,17 +110,19 @@ class Starter(Disaggregator):
     @classmethod
     def shipped(cls, interval_s: int = 60) -> Self:
         """Return the packaged model, adapted to no home, for readings of ``interval_s`` seconds."""
-        return cls(interval_s).start_from(*_shipped_arrays())
+        return cls(interval_s).start_from(_shipped())
 
-    def start_from(self, weights: np.ndarray, skill: np.ndarray) -> Self:
-        """Take a trained network's flat weights and its ``skill_``, and forget any home."""
+    def start_from(self, trained: Starter) -> Self:
+        """Take another model's network with its skill, and forget any home."""
         if self.interval_s % 60 or DAY_S % max(self.interval_s, 1):
             raise InputError(
                 f"the starter model takes whole minutes that divide a day, not {self.interval_s} s"
             )
         self._check_settings()
-        self.weights_, self.skill_, self.battery_ = weights, skill, None
-        for name in _CACHES:
+        for name in "weights_", "skill_", "real_skill_", "thresholds_", "ownership_layer_":
+            setattr(self, name, getattr(trained, name))
+        self.battery_ = None
+        for name in *_CACHES, "owned_", "corrector_":
             self.__dict__.pop(name, None)
         self.profile_ = np.zeros(network.PROFILE)
         self.evidence_ = np.tile([-1.0, 0], (len(KINDS), 1))
@@ -115,7 +141,7 @@ class Starter(Disaggregator):
         ``mains`` and ``index`` are as in ``Disaggregator.fit``, and the rest is ignored. From
         several meters, set ``METERS_APART``, it learns which kinds occur but no profile.
         """
-        self.start_from(*_shipped_arrays())
+        self.start_from(_shipped())
         if index is None and time_series.has_times(mains):
             mains, index = time_series.mains_on_grid(mains, self.interval_s)
         _, mains, index = readings.known_readings(mains, index, self.interval_s)
@@ -125,15 +151,45 @@ class Starter(Disaggregator):
                 f"adapting to a home needs about a day of mains or more, not {hours:.1f} hours; "
                 "backfill works without training"
             )
+        return self.adapt(mains, index)
+
+    def adapt(self, mains: np.ndarray, index: np.ndarray) -> Self:
+        """Do as ``fit`` does, for checked arrays. With too short a history, it stays plain."""
+        self.start_from(_shipped())
+        if len(mains) * self.interval_s < _MIN_HOURS_TO_ADAPT * 3600:
+            return self
         self.evidence_[:, 0] = 0
-        if self._rate is not None:
-            tiles = Tiles(mains, index, np.arange(len(mains)), self._minutes)
-            weights = network.unpack(self.weights_)
-            if np.ptp(index) < METERS_APART // 2:
+        if self._minutes <= _COARSEST_FOR_OWNERSHIP_MIN:
+            tiles = Tiles(mains, index, rows := np.arange(len(mains)), self._minutes)
+            weights, is_one_home = network.unpack(self.weights_), np.ptp(index) < METERS_APART // 2
+            if is_one_home:
                 self.profile_ = tiles.profile(weights)
             outputs = tiles.outputs(weights, np.r_[self.profile_, self._ownership])
-            self.evidence_ = evidence.count_uses(outputs, self._ownership, index, self.interval_s)
+            watts = kinds.decide(outputs, self._ownership, self.thresholds_)
+            self.evidence_ = evidence.count_uses(outputs, watts, index, self.interval_s)
+            if is_one_home:
+                stated = np.r_[self._ownership, 0]
+                likely = expit(network.apply(self.profile_[None], self.ownership_layer_)[0])
+                means_w = np.r_[watts.mean(axis=0), np.maximum(-mains, 0).mean()]
+                self.owned_ = np.c_[np.where(stated, stated > 0, likely), means_w * 24 / 1000]
+            if self._marks and is_one_home:
+                self.corrector_ = corrections.learn(
+                    corrections.with_repeats(self._marks, self._edges(mains, index)),
+                    (index + 0.5) * self.interval_s,
+                    mains,
+                    corrections.features_of(outputs.features, mains, index, rows, self.interval_s),
+                    dict(zip(KINDS, watts.T, strict=True)),
+                )
         return self._list_appliances()
+
+    def use_marks(self, marks: Sequence[Mark]) -> None:
+        """Take a user's corrections, before a ``fit`` on that home."""
+        self._marks = marks
+
+    def ownership(self) -> dict[str, tuple[float, float]]:
+        """Return the probability that the adapted home has each thing, and its kWh a day."""
+        rows = [] if self.owned_ is None else self.owned_.round(3).tolist()
+        return {name: (row[0], row[1]) for name, row in zip(OWNABLE, rows, strict=False)}
 
     def use_site(self, site: Site, meters: Sequence[str]) -> None:
         """Take the named meters' appliances from a site file, before a ``fit`` on those meters."""
@@ -159,7 +215,8 @@ class Starter(Disaggregator):
             return super().at_interval(interval_s)
         if interval_s not in self._coarser:
             model = copy.copy(self)
-            model.interval_s, model._layers = interval_s, self._layers
+            model.interval_s = interval_s
+            model.__dict__.pop("corrector_", None)
             self._coarser[interval_s] = model._list_appliances()
         return self._coarser[interval_s]
 
@@ -169,7 +226,6 @@ class Starter(Disaggregator):
             return self
         model = copy.copy(self)
         model.inventory, model.inventories = self.inventories[meter], None
-        model._layers = self._layers
         return model
 
     def particular_meters(self) -> list[str]:
@@ -183,10 +239,15 @@ class Starter(Disaggregator):
 
     @property
     def context(self) -> Context:
-        """An estimate depends on the day before it, for standby power, and on the look-ahead."""
+        """An estimate depends on the day before it, for standby power, and on the look-ahead.
+
+        A named load is known by how its use ends, which may lie further ahead.
+        """
         before = math.ceil((HISTORY_HOURS + 1) * 60 / self._minutes)
-        after = math.ceil(AHEAD_MIN / self._minutes)
-        return Context(before, after, max(BRIDGE_MIN // self._minutes, 1))
+        homes = [self.inventory, *(self.inventories or {}).values()]
+        loads = [load for home in homes for load in home.loads.values()]
+        after = max((reach(load, self.interval_s) for load in loads), default=0)
+        return Context(before, max(after, math.ceil(AHEAD_MIN / self._minutes)), self._bridge)
 
     @property
     def cycle(self) -> int:
@@ -201,7 +262,7 @@ class Starter(Disaggregator):
             "kinds": len(KINDS),
             "pair": 2,
             "rates": len(RATES_MIN),
-            "skills": len(Skill.__struct_fields__),
+            "skills": _SKILL_FIELDS,
         }
 
     def trust(self) -> list[Trust]:
@@ -211,9 +272,10 @@ class Starter(Disaggregator):
             for kind, (uses, confidence) in zip(KINDS, self.evidence_, strict=True)
             if (skill := self._skill(kind))
         }
+        for name in self.corrector_["added"] if self.corrector_ else ():
+            trust.setdefault(name, Trust(name, rule="uses like those marked; not validated"))
         for name, load in self.inventory.loads.items():
-            rule = f"steps of {load.watts:g} W for about {load.minutes:g} min; not validated"
-            trust[name] = Trust(name, rule=rule)
+            trust[name] = named_load_trust(name, load)
         return [*trust.values(), Trust(ALWAYS_ON, rule="the low of the day before")]
 
     def caveats(self, site: Site) -> Iterator[str]:
@@ -232,10 +294,13 @@ class Starter(Disaggregator):
                 f"{', '.join(self.appliances_)}; most appliances need a reading every minute"
             )
 
-    @cached_property
+    @property
     def _layers(self) -> network.Weights:
         """The weights in double precision, as BLAS rounds differently for each batch size."""
-        return network.unpack(self.weights_.astype(np.float64))
+        if id(self.weights_) not in _DOUBLED:
+            _DOUBLED[id(self.weights_)] = network.unpack(self.weights_.astype(np.float64))
+            weakref.finalize(self.weights_, _DOUBLED.pop, id(self.weights_))
+        return _DOUBLED[id(self.weights_)]
 
     @cached_property
     def _coarser(self) -> dict[int, Self]:
@@ -245,6 +310,10 @@ class Starter(Disaggregator):
     @property
     def _minutes(self) -> int:
         return self.interval_s // 60
+
+    @property
+    def _bridge(self) -> int:
+        return max(BRIDGE_MIN // self._minutes, 1)
 
     @property
     def _rate(self) -> int | None:
@@ -271,51 +340,64 @@ class Starter(Disaggregator):
             return None
         skill = Skill(*self.skill_[int(bool(owned)), self._rate, number].round(3).tolist())
         present = owned or evidence.is_present(kind, *self.evidence_[number])
-        return (
-            skill if present and evidence.is_enough(skill, self._rate > 0 and not owned) else None
-        )
+        if not (present and evidence.is_enough(skill, self._rate > 0 and not owned)):
+            return None
+        homes, right, found, least = self.real_skill_[self._rate, number].round(3).tolist()
+        real = Skill(right, found, skill.little_w, skill.right_if_little, int(homes), least)
+        return real if homes else skill
 
     def _list_appliances(self) -> Self:
         homes = [self, *map(self.for_meter, self.inventories or ())]
-        names = {trust.appliance for home in homes for trust in home.trust()} - {ALWAYS_ON}
-        known = [kind for kind in KINDS if kind in names]
-        self.appliances_ = [*known, *sorted(names - {*known}), ALWAYS_ON]
-        self.lowest_w_, self.mains_shift_w_ = np.zeros(len(self.appliances_)), np.float64(0)
-        self.highest_w_ = self.lowest_w_ + MAX_VALUE
-        return self
+        return self._know(in_usual_order(t.appliance for home in homes for t in home.trust()))
 
     def _estimate(self, mains: np.ndarray, index: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """Give mains first to the named loads, then to the network's kinds, then to always-on."""
-        _, after, bridge = self.context
         remaining, parts = np.maximum(mains[rows], 0), {}
         if self.inventory.loads:
-            edges = Edges(mains, index, self.interval_s, bridge)
+            edges = self._edges(mains, index)
             for name, load in sorted(self.inventory.loads.items()):
-                parts[name] = np.minimum(edges.follow(load, after)[rows], remaining)
+                parts[name] = np.minimum(edges.follow(load)[rows], remaining)
                 remaining = remaining - parts[name]
-        standby = standby_power(mains, index, rows, self.interval_s, bridge)
-        if reported := [k for k, kind in enumerate(KINDS) if self._skill(kind)]:
-            tiles = Tiles(mains, index, rows, self._minutes)
-            outputs = tiles.outputs(self._layers, np.r_[self.profile_, self._ownership])
-            watts = kinds.decide(outputs, self._ownership)[:, reported]
+        standby = standby_power(mains, index, rows, self.interval_s, self._bridge)
+        if found := self._from_network(mains, index, rows):
+            watts = np.column_stack(list(found.values()))
             watts *= self._shows_steps(mains, index, rows)[:, None]
             free = np.maximum(remaining - np.maximum(standby - _STANDBY_OPEN_TO_KINDS_W, 0), 0)
             watts *= np.minimum(free / np.maximum(watts.sum(axis=1), 1e-9), 1)[:, None]
-            parts |= {KINDS[k]: column for k, column in zip(reported, watts.T, strict=True)}
+            parts = dict(zip(found, watts.T, strict=True)) | parts
             remaining = np.maximum(remaining - watts.sum(axis=1), 0)
         parts[ALWAYS_ON] = np.minimum(standby, remaining)
         return np.column_stack([parts.get(name, 0 * remaining) for name in self.appliances_])
+
+    def _from_network(
+        self, mains: np.ndarray, index: np.ndarray, rows: np.ndarray
+    ) -> dict[str, np.ndarray]:
+        """Return the (rows,) watts of the reported kinds, and of what the user has marked."""
+        reported = [kind for kind in KINDS if self._skill(kind)]
+        if not reported and not self.corrector_:
+            return {}
+        tiles = Tiles(mains, index, rows, self._minutes)
+        outputs = tiles.outputs(self._layers, np.r_[self.profile_, self._ownership])
+        watts = kinds.decide(outputs, self._ownership, self.thresholds_)
+        found = {kind: watts[:, KINDS.index(kind)] for kind in reported}
+        if self.corrector_:
+            inputs = corrections.features_of(outputs.features, mains, index, rows, self.interval_s)
+            found = corrections.corrected(self.corrector_, inputs, found)
+        return {name: found[name] for name in found if name not in self.inventory.loads}
+
+    def _edges(self, mains: np.ndarray, index: np.ndarray) -> Edges:
+        return Edges(mains, index, self.interval_s, self._bridge)
 
     def _shows_steps(self, mains: np.ndarray, index: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """Mark the rows that have a neighbour and a step in view. Elsewhere the network guesses."""
         joined = np.r_[False, np.diff(index) == 1, False]
         steps = np.r_[0, np.cumsum(np.abs(np.diff(mains)) > kinds.RUNNING_W / 2)]
-        view = self.context._replace(before=network.BEFORE // self._minutes)
+        ahead = math.ceil(AHEAD_MIN / self._minutes)
+        view = Context(network.BEFORE // self._minutes, ahead, self._bridge)
         low, high = view.bounds(index, rows)
         return (joined[rows] | joined[rows + 1]) & (steps[high - 1] > steps[low])
 
 
 @cache
-def _shipped_arrays() -> tuple[np.ndarray, np.ndarray]:
-    model = read_folder(Starter, SHIPPED)
-    return model.weights_, model.skill_
+def _shipped() -> Starter:
+    return read_folder(Starter, SHIPPED)

@@ -20,14 +20,15 @@ _HABIT_DAYS, _HABIT_SHARE_OF_DAYS = 4, 0.1
 
 
 def count_uses(
-    outputs: kinds.Outputs, ownership: np.ndarray, index: np.ndarray, interval_s: int
+    outputs: kinds.Outputs, estimates: np.ndarray, index: np.ndarray, interval_s: int
 ) -> np.ndarray:
     """Return a (kinds, 2) array of each kind's uses, and its energy-weighted mean probability.
 
-    ``outputs`` are the network's at the interval numbers ``index``, and ``ownership`` is as in
-    ``kinds.decide``. A featureless kind counts only if it runs on enough days to be a habit.
+    ``outputs`` are the network's at the interval numbers ``index``, and ``estimates`` what
+    ``kinds.decide`` makes of them. A featureless kind counts only if it runs on enough days to be
+    a habit.
     """
-    evidence, estimates = np.zeros((len(KINDS), 2)), kinds.decide(outputs, ownership)
+    evidence = np.zeros((len(KINDS), 2))
     days = index * interval_s // DAY_S
     habit_days = max(_HABIT_DAYS, _HABIT_SHARE_OF_DAYS * len(np.unique(days)))
     for number, kind in enumerate(KINDS):

@@ -6,22 +6,24 @@ import numpy as np
 
 from wattprint.schemas.inventory import KINDS
 
-# Each kind's usual watts, and the probability from which it counts as running in a home that is not
-# known to have it. Rarer kinds need more, since real homes hold loads that no simulator has.
-_TRAITS = {
-    "fridge": (130, 0.5),
-    "freezer": (100, 0.8),
-    "microwave": (900, 0.4),
-    "kettle": (1500, 0.65),
-    "dishwasher": (700, 0.5),
-    "washer_dryer": (1000, 0.7),
-    "oven": (1500, 0.65),
-    "water_heater": (3000, 0.85),
-    "heat_pump": (1500, 0.9),
-    "car_charger": (4000, 0.9),
-    "ebike_charger": (150, 0.9),
+_USUAL_W = {
+    "fridge": 130,
+    "freezer": 100,
+    "microwave": 900,
+    "kettle": 1500,
+    "dishwasher": 700,
+    "washer_dryer": 1000,
+    "oven": 1500,
+    "water_heater": 3000,
+    "heat_pump": 1500,
+    "car_charger": 4000,
+    "ebike_charger": 150,
 }
-USUAL_W, _THRESHOLDS = np.array([_TRAITS[kind] for kind in KINDS], np.float32).T.copy()
+USUAL_W = np.array([_USUAL_W[kind] for kind in KINDS], np.float32)
+FORMAT_1_THRESHOLDS = np.array(
+    [0.5, 0.8, 0.4, 0.65, 0.5, 0.7, 0.65, 0.85, 0.9, 0.9, 0.9], np.float32
+)
+"""The ``thresholds_`` of a model folder in format 1, which did not store them."""
 FEATURELESS = "water_heater", "car_charger"
 """These kinds look like any large heater or charging battery, so only regular use reveals them."""
 FRIDGE = KINDS.index("fridge")
@@ -39,16 +41,18 @@ class Outputs(NamedTuple):
     """The (rows, kinds) power of each kind if it is running."""
     standby_w: np.ndarray
     """The (rows,) power of the fridge if it is not running."""
+    features: np.ndarray
+    """The (rows, width) activations of the last hidden layer."""
 
 
-def decide(outputs: Outputs, ownership: np.ndarray) -> np.ndarray:
+def decide(outputs: Outputs, ownership: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
     """Return the (rows, kinds) estimates in watts. A doubtful use is left to ``other``.
 
     ``ownership`` has 1 for each kind that the home has, -1 for each that it lacks, and 0 where that
-    is not known.
+    is not known. ``thresholds`` has the probability from which each kind counts as running.
     """
-    probability, watts, standby_w = outputs
-    thresholds = np.where(ownership > 0, np.minimum(_THRESHOLDS, _THRESHOLD_IF_OWNED), _THRESHOLDS)
+    probability, watts, standby_w, _ = outputs
+    thresholds = np.where(ownership > 0, np.minimum(thresholds, _THRESHOLD_IF_OWNED), thresholds)
     running = np.clip((probability - thresholds) / _RAMP + 0.5, 0, 1)
     estimates = running * np.maximum(watts, 0)
     estimates[:, FRIDGE] += (1 - running[:, FRIDGE]) * standby_w * (standby_w > _LEAST_STANDBY_W)

@@ -85,11 +85,11 @@ def unpack(flat: np.ndarray) -> Weights:
 
 def encode(inputs: Array, weights: Weights, xp: Any = np) -> list[Array]:
     """Return each level's (batch, steps, width) activations for (batch, minutes, CHANNELS)."""
-    waves = xp.sin(_apply(inputs, weights["waves"]))
-    levels, x = [], _apply(xp.concatenate([inputs, waves], axis=-1), weights["first"])
+    waves = xp.sin(apply(inputs, weights["waves"]))
+    levels, x = [], apply(xp.concatenate([inputs, waves], axis=-1), weights["first"])
     for level, blocks in enumerate(_DOWN):
         if level:
-            x = _apply(x.reshape(len(x), x.shape[1] // 2, -1), weights[f"halve{level - 1}"])
+            x = apply(x.reshape(len(x), x.shape[1] // 2, -1), weights[f"halve{level - 1}"])
         for block in blocks:
             x = _residual(x, block, weights, None, xp)
         levels.append(x)
@@ -98,7 +98,7 @@ def encode(inputs: Array, weights: Weights, xp: Any = np) -> list[Array]:
 
 def traits(levels: list[Array], weights: Weights) -> Array:
     """Return (batch, steps, PROFILE) strengths of learnt patterns, for the result of ``encode``."""
-    return _apply(levels[-1], weights["traits"]).clip(min=0) ** 2
+    return apply(levels[-1], weights["traits"]).clip(min=0) ** 2
 
 
 def profile(mean_traits: Array, xp: Any = np) -> Array:
@@ -108,7 +108,7 @@ def profile(mean_traits: Array, xp: Any = np) -> Array:
 
 def decode(
     levels: list[Array], hints: Array, weights: Weights, xp: Any = np
-) -> tuple[Array, Array, Array]:
+) -> tuple[Array, Array, Array, Array]:
     """Return the network's raw outputs for the result of ``encode``.
 
     Parameters
@@ -122,11 +122,13 @@ def decode(
         The log odds that each kind is running, and its power if so, in units of ``USUAL_W``.
     standby : (batch, minutes) array
         The fridge's power between its runs, in units of ``STANDBY_W``.
+    features : (batch, minutes, width) array
+        The last hidden layer, from which those are worked out.
     """
-    hint, x = _apply(hints[:, None], weights["hints"]).clip(min=0), levels[-1]
+    hint, x = apply(hints[:, None], weights["hints"]).clip(min=0), levels[-1]
     for level in reversed(range(len(_WIDTHS))):
         if level < _LOWEST:
-            x = _apply(x, weights[f"double{level}"]).reshape(len(x), 2 * x.shape[1], -1)
+            x = apply(x, weights[f"double{level}"]).reshape(len(x), 2 * x.shape[1], -1)
             lost = (
                 sum(-deeper.taps[0] << deeper.level for deeper in _ALL if deeper.level > level)
                 >> level
@@ -134,21 +136,22 @@ def decode(
             x = x + levels[level][:, lost : lost + x.shape[1]]
         for block in _UP[level]:
             x = _residual(x, block, weights, hint, xp)
-    outputs = _apply(x, weights["last"])
-    return outputs[..., : len(KINDS)], outputs[..., len(KINDS) : -1], outputs[..., -1]
+    outputs = apply(x, weights["last"])
+    return outputs[..., : len(KINDS)], outputs[..., len(KINDS) : -1], outputs[..., -1], x
 
 
 def _residual(x: Array, block: Block, weights: Weights, hint: Array | None, xp: Any) -> Array:
     name, _, taps = block
     length = x.shape[1] - taps[-1] + taps[0]
     shifted = [x[:, tap - taps[0] :][:, :length] for tap in taps]
-    hidden = _apply(xp.concatenate(shifted, axis=-1), weights[f"{name}.in"])
+    hidden = apply(xp.concatenate(shifted, axis=-1), weights[f"{name}.in"])
     if hint is not None:
-        hidden = hidden + _apply(hint, weights[f"{name}.hint"])
-    return shifted[taps.index(0)] + _apply(hidden.clip(min=0), weights[f"{name}.out"])
+        hidden = hidden + apply(hint, weights[f"{name}.hint"])
+    return shifted[taps.index(0)] + apply(hidden.clip(min=0), weights[f"{name}.out"])
 
 
-def _apply(x: Array, layer: Array) -> Array:
+def apply(x: Array, layer: Array) -> Array:
+    """Return a linear layer's outputs for (..., inputs) values."""
     outputs = x.reshape(-1, x.shape[-1]) @ layer[:-1]
     outputs += layer[-1]
     return outputs.reshape(*x.shape[:-1], -1)

@@ -46,16 +46,20 @@ class Tiles:
 
     def outputs(self, weights: network.Weights, hints: np.ndarray) -> Outputs:
         """Return the network's outputs for the rows, given the (HINTS,) hints of ``decode``."""
-        results = np.empty((len(self.minutes), 2 * len(USUAL_W) + 1))
+        kinds = len(USUAL_W)
+        results = np.empty((len(self.minutes), 2 * kinds + 1 + len(weights["last"]) - 1))
         hints = hints[None].astype(weights["first"].dtype)
         for tiles, levels in self._encoded(weights):
-            odds, power, standby = network.decode(levels, hints, weights)
-            scaled = np.dstack([expit(odds), power * USUAL_W, standby * STANDBY_W])
+            odds, power, standby, features = network.decode(levels, hints, weights)
+            scaled = np.dstack([expit(odds), power * USUAL_W, standby * STANDBY_W, features])
             for tile, values in zip(tiles, scaled, strict=True):
                 covered, positions = self._positions(tile)
                 results[covered] = values[positions]
         results = results.reshape(-1, self.interval_min, results.shape[1]).mean(axis=1)
-        return Outputs(results[:, : len(USUAL_W)], results[:, len(USUAL_W) : -1], results[:, -1])
+        probability, watts, standby_w, features = np.hsplit(
+            results, [kinds, 2 * kinds, 2 * kinds + 1]
+        )
+        return Outputs(probability, watts, standby_w[:, 0], features)
 
     def profile(self, weights: network.Weights) -> np.ndarray:
         """Return the (PROFILE,) profile of the home, from all of the rows."""
