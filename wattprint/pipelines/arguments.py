@@ -15,10 +15,15 @@ from wattprint.schemas.storage import absolute
 Models = Iterable[Model | Folder] | Model | Folder
 
 
+def listed(models: Models) -> list[Model | Folder]:
+    """Return one model or several as a list."""
+    return [models] if isinstance(models, Model | str | os.PathLike) else list(models)
+
+
 def models_by_kind(models: Models) -> dict[Kind, tuple[str, Model]]:
     """Load the models, and return each by its kind, after the name that messages call it by."""
     named: dict[Kind, tuple[str, Model]] = {}
-    for source in [models] if isinstance(models, Model | str | os.PathLike) else models:
+    for source in listed(models):
         model = source if isinstance(source, Model) else load_model(source, STORAGE)
         if model.kind in named:
             raise ModelError(f"{named[model.kind][0]} and {source} are both for {model.kind} data")
@@ -45,8 +50,7 @@ def with_defaults(
 
 def carry_ownership(models: Models, out: str) -> None:
     """Copy ``ownership/`` from the model folders to a results folder, whose other meters stay."""
-    sources = [models] if isinstance(models, Model | str | os.PathLike) else models
-    folders = [os.fspath(source) for source in sources if not isinstance(source, Model)]
+    folders = [os.fspath(source) for source in listed(models) if not isinstance(source, Model)]
     if rows := [row for folder in folders for row in read_ownership(folder, STORAGE)]:
         meters = {row.meter for row in rows}
         kept = [row for row in read_ownership(out, STORAGE) if row.meter not in meters]

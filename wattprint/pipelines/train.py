@@ -90,8 +90,8 @@ def train(
         The model folder to write.
     method : str, estimator class or estimator, optional
         A method's name, an import path such as ``package.module:Class``, or the method itself. An
-        estimator is cloned. The default is ``home`` for sub-metered power (``stepnet`` if there
-        are ``settings``), ``starter`` for mains alone, and ``harmonics`` for waveforms.
+        estimator is cloned. The default is ``stepnet+starter`` for sub-metered power (``stepnet``
+        if there are ``settings``), ``starter`` for mains alone, and ``harmonics`` for waveforms.
     settings : mapping, optional
         The method's parameters, by name.
     options : ReadOptions

@@ -28,8 +28,8 @@ def train(
         str | None,
         Option(
             metavar="M",
-            help="For power: home (default), stepnet, bats, ddsc, fhmm, co, seq2point; on mains "
-            "alone, starter. For waveforms: harmonics (default), twin-svm, cbam-resnet34. "
+            help="For power: stepnet+starter (default), stepnet, bats, ddsc, fhmm, co, seq2point; "
+            "on mains alone, starter. For waveforms: harmonics (default), twin-svm, cbam-resnet34. "
             "Or your own, as package.module:Class.",
         ),
     ] = None,
@@ -72,7 +72,8 @@ def evaluate(
         Option(
             metavar="M...",
             help="Train and score these on a split of DATA, or all. "
-            "For power: home (default), stepnet, bats, ddsc, fhmm, co, seq2point, starter. "
+            "For power: stepnet+starter (default), stepnet, bats, ddsc, fhmm, co, seq2point, "
+            "starter. "
             "For waveforms: harmonics (default), twin-svm, cbam-resnet34. "
             "Or your own, as package.module:Class.",
         ),
