@@ -110,8 +110,8 @@ class BatteryFollower:
         checkpoints: list[Checkpoint],
     ) -> list[Alert]:
         """Follow the rows a day at a time, and append a checkpoint at the start of each new day."""
-        interval_s, alerts = self.sampling.interval_s, []
-        mains = mains[mains["interval_s"] == interval_s]  # The tracker works on one grid only.
+        interval_s, alerts = self.watcher.mains_interval_s(meter) or self.sampling.interval_s, []
+        mains = mains[mains["interval_s"] == interval_s]  # Mains is followed on one grid only.
         while len(battery) or len(mains):
             day = min(int(rows[0]["start_s"]) for rows in (battery, mains) if len(rows)) // DAY_S
             if day > course.day:

@@ -63,7 +63,7 @@ def make_alert(meter: str, episode: np.void, evidence: Evidence) -> Alert:
     hazard, measured = rules.HAZARDS[episode["hazard"]], evidence.mains is None
     observed, limit = round(float(episode["observed"]), 2), round(float(episode["limit"]), 2)
     since_s, critical_s = int(episode["since_s"]), int(episode["critical_s"])
-    is_wear = episode["hazard"] >= rules.CYCLING
+    is_wear = episode["hazard"] in (rules.CYCLING, rules.LOSS)
     return Alert(
         meter=meter,
         time_ns=int(episode["time_s"]) * SECOND_NS,

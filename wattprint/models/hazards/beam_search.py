@@ -77,7 +77,7 @@ def follow_mains(
         interval_s: The length of an interval.
         limits: (1,) ``LIMITS``.
         tables: (1,) ``TABLES``: what was learnt of the home and the battery.
-        thresholds: (HAZARD_COUNT,) the log odds that an alert of each hazard must exceed.
+        thresholds: The log odds that an alert of each fault must exceed.
         backpointers: Empty, or else (n, BEAM_WIDTH, 2). If it is not empty, no alert is raised.
             Each row then gets each hypothesis's watts and parent at the reading before that row.
         log_odds: (n, HAZARD_COUNT), or empty. It is filled in along with ``backpointers``.

@@ -16,13 +16,13 @@ from wattprint.models.hazards.rules import (
 from wattprint.schemas.records import DAY_S
 from wattprint.signal.compiled import kernel
 
-FAMILY = np.array([0, 1, 2, 2, 2, 3, 4, 5])
+FAMILY = np.array([0, 1, 2, 2, 2, 3, 4, 5, 6])
 """The family of each hazard. A family has one episode at a time. A charge that goes on too long
 passes three limits in turn, so those three hazards are one family."""
-FAMILY_COUNT = 6
+FAMILY_COUNT = 7
 CRITICAL_RATIO = 1.5
 """A warning turns critical at this many times its limit."""
-_CALM_S = np.array([0, 0, 0, 0, CYCLE_S, 14 * DAY_S])
+_CALM_S = np.array([0, 0, 0, 0, CYCLE_S, 14 * DAY_S, 0])
 """For each family, how long the hazard must be absent before its episode is over, if that is longer
 than the ``calm_s`` of the battery's limits."""
 
@@ -100,7 +100,7 @@ def age_episodes(episodes: Any, tally: Any, seconds: float, time_s: int, limits:
         if not episode.open:
             continue
         direction = -1 if episode.hazard in (FAST_DISCHARGE, OVER_DISCHARGE) else 1
-        watts, is_about_runs = tally.last_w * direction, episode.hazard < CYCLING
+        watts, is_about_runs = tally.last_w * direction, episode.hazard not in (CYCLING, LOSS)
         if watts > limits.idle_w and (is_about_runs or not episode.calm_s):
             episode.end_s, episode.peak_w = time_s, max(episode.peak_w, watts)
             episode.total_wh += is_about_runs * watts * seconds / 3600

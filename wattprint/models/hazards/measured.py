@@ -42,6 +42,7 @@ MEASURED = np.dtype(
         ("has_limits", np.bool_),
         ("has_charged", np.bool_),
         ("has_alerted", np.bool_),
+        ("is_forbidden", np.bool_),  # Whether the site forbids charging. The caller sets it.
         ("tally", TALLY_FIELDS),
         ("history", HISTORY),
         ("episodes", EPISODE, FAMILY_COUNT),
@@ -160,6 +161,7 @@ def _note_standby(state: Any, watts: float, seconds: float, limits: Any) -> bool
             return False
         rules.end_run(state.tally, limits)
         close_episode(state.episodes[FAMILY[rules.OVERCHARGE]])
+        close_episode(state.episodes[FAMILY[rules.FORBIDDEN]])
     state.standby_w = state.rest_w
     return True
 
@@ -168,4 +170,5 @@ def _note_standby(state: Any, watts: float, seconds: float, limits: Any) -> bool
 def _set_limits(limits: Any, state: Any, ratings: np.ndarray) -> None:
     """Work out the limits, and count anything near the charger's standby as rest."""
     set_limits(limits, state.history, ratings[0], False)
+    rules.forbid_charging(limits, state.is_forbidden)
     limits.idle_w = limits.certain_w = max(limits.idle_w, 1.5 * state.standby_w)

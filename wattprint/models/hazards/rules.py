@@ -11,12 +11,13 @@ import numpy as np
 from wattprint.schemas.alerts import TITLES
 from wattprint.signal.compiled import kernel
 
-HAZARDS = tuple(hazard for hazard in TITLES if hazard not in ("forbidden_charge", "silent"))
+HAZARDS = tuple(hazard for hazard in TITLES if hazard != "silent")
 """The hazards that show in a battery's power."""
 HAZARD_COUNT = len(HAZARDS)
-FAST_CHARGE, FAST_DISCHARGE, NO_TAPER, OVERCHARGE, ENDLESS, OVER_DISCHARGE, CYCLING, LOSS = range(
-    HAZARD_COUNT
-)
+FAST_CHARGE, FAST_DISCHARGE, NO_TAPER, OVERCHARGE, ENDLESS, OVER_DISCHARGE = range(6)
+"""The faults that are about safety."""
+CYCLING, LOSS, FORBIDDEN = range(6, HAZARD_COUNT)
+"""The two faults that are about wear, and a charge that is no fault but breaks the site's rule."""
 
 FULL_POWER = 0.85
 """The share of a run's peak that counts as full power."""
@@ -40,6 +41,8 @@ _ROOM_PER_WH = 1 / 0.6
 """Each Wh out makes room for this many, so that a worn battery does not seem overcharged."""
 _KEPT_AFTER_RUN = 0.9
 """At most this share of the capacity is carried over from one run's energy to the next."""
+_LEAST_FORBIDDEN_WH = 20
+"""A smaller charge, such as a top-up pulse or a phone's, is not alerted as forbidden."""
 _GAP_POWER = 1.25
 """In a gap, the battery may have run at this many times its usual power."""
 _SPARE_HOURS, _STORAGE_HOURS = 3, 18
@@ -106,6 +109,13 @@ LIMITS = np.dtype(
 def has_limits(limits: Any) -> bool:
     """Whether any limit of power, energy or duration is known."""
     return limits.limit[:CYCLING].min() < np.inf
+
+
+@kernel
+def forbid_charging(limits: Any, is_forbidden: bool) -> None:
+    """Make each charge of a pack a hazard, if it is forbidden. Fixed storage is not meant."""
+    if is_forbidden and limits.charge_only:
+        limits.limit[FORBIDDEN], limits.trigger[FORBIDDEN] = 0, _LEAST_FORBIDDEN_WH
 
 
 @kernel
@@ -270,6 +280,8 @@ def measure(tally: Any, hazard: int, limits: Any) -> tuple[float, float, float]:
         return tally.stored_wh, limit, tally.stored_s
     if hazard == OVER_DISCHARGE:
         return tally.drawn_wh, limit, tally.drawn_s
+    if hazard == FORBIDDEN:
+        return tally.run_wh * charging, limit, tally.run_s
     if hazard == CYCLING:
         return tally.cycles, limit, tally.cycles_s
     if hazard == ENDLESS:

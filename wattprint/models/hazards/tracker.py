@@ -23,7 +23,7 @@ _LEAST_FOLLOWED = 0.3
 share of what it finds must be the battery's."""
 
 _THRESHOLDS = np.array([0.5, 3, 2.5, 3, 0.5, 3, -2, 4])
-"""For each hazard, the least log odds that an alert needs."""
+"""For each fault, the least log odds that an alert needs."""
 _THRESHOLDS_PER_HALVING = np.array([2.5, 0, 1.5, 1.5, 1, 0, 2, 0])
 """What is added for each halving of the battery's power below that of common household loads."""
 _COMMON_LOAD_W = 1100
@@ -46,7 +46,7 @@ class BatteryTracker:
 
     Attributes:
         tables: What was learnt of the home's steps and levels, and of the battery's moves.
-        thresholds: (HAZARD_COUNT,) the log odds that an alert of each hazard needs.
+        thresholds: The log odds that an alert of each fault needs.
         history: (1,) ``HISTORY``: what the battery did in training.
         ratings: (1,) ``RATINGS``: the ratings that were given in training.
         interval_s: The interval of the readings that it works on.
@@ -60,7 +60,7 @@ class BatteryTracker:
     interval_s: int
 
     shapes: ClassVar = SHAPES | {
-        "bars": (rules.HAZARD_COUNT,),  # The name of the thresholds in a saved model.
+        "bars": _THRESHOLDS.shape,  # The name of the thresholds in a saved model.
         "history": (HISTORY.itemsize // 8,),
         "ratings": (RATINGS.itemsize // 8,),
     }
@@ -105,7 +105,7 @@ class BatteryTracker:
         followed = np.nansum(np.clip(watts * np.sign(battery), 0, np.abs(battery)))
         if followed < _LEAST_FOLLOWED * max(np.abs(battery).sum(), np.nansum(np.abs(watts))):
             return None
-        thresholds = np.maximum(thresholds, log_odds.max(axis=0) + _MARGIN)
+        thresholds = np.maximum(thresholds, log_odds.max(axis=0)[: rules.FORBIDDEN] + _MARGIN)
         return replace(tracker, thresholds=thresholds)
 
     @classmethod

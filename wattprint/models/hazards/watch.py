@@ -3,10 +3,11 @@
 import msgspec
 
 from wattprint.models.hazards.alerts import OpenEpisodes
+from wattprint.models.hazards.charger.watching import LatestWindow
 from wattprint.models.hazards.recent import RecentReadings
 from wattprint.models.hazards.recognition import Search
 
-LAYOUT_VERSION = 3
+LAYOUT_VERSION = 4
 """Raise this whenever a stored ``Watch`` would no longer lead to the same alerts."""
 
 
@@ -28,6 +29,7 @@ class Watch(msgspec.Struct, array_like=True, gc=False):
         search: The search for the model's battery in mains. It is None once the battery is known
             to be there, from the site file or from the readings.
         open_measured, open_estimated: The episodes that are going on, of each of the two records.
+        window: The latest window of mains, if a charger is sought in it.
     """
 
     until_s: int | None = None
@@ -41,3 +43,4 @@ class Watch(msgspec.Struct, array_like=True, gc=False):
     search: Search | None = msgspec.field(default_factory=Search)
     open_measured: OpenEpisodes = msgspec.field(default_factory=OpenEpisodes)
     open_estimated: OpenEpisodes = msgspec.field(default_factory=OpenEpisodes)
+    window: LatestWindow = msgspec.field(default_factory=LatestWindow)

@@ -1,7 +1,7 @@
 """Watching meters' batteries as their readings come, in order of time."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -11,6 +11,8 @@ import numpy as np
 from wattprint.models.hazards import rules
 from wattprint.models.hazards.alerts import SILENCE_S, make_evidence, silence_notice
 from wattprint.models.hazards.beam_search import BEAM_WIDTH, ESTIMATED
+from wattprint.models.hazards.charger import Charger
+from wattprint.models.hazards.charger.watching import ChargerWatcher
 from wattprint.models.hazards.history import ratings_array
 from wattprint.models.hazards.measured import MEASURED, follow_measured
 from wattprint.models.hazards.moves import HYPOTHESIS
@@ -20,6 +22,7 @@ from wattprint.models.hazards.watch import LAYOUT_VERSION, Watch
 from wattprint.schemas.alerts import (
     NO_CHARGE_SEEN,
     NO_LIMITS,
+    TOO_COARSE,
     TOO_NOISY,
     Alert,
     BatteryStatus,
@@ -40,7 +43,7 @@ _WRONG_CLOCK_S = 365 * DAY_S
 
 
 class _Settings(NamedTuple):
-    """What the site and the tracker decide for a meter, worked out once."""
+    """What the site and the model decide for a meter, worked out once."""
 
     declared: bool
     """Whether the site gives the meter a battery."""
@@ -48,6 +51,10 @@ class _Settings(NamedTuple):
     mains_limits: np.ndarray
     """The ``LIMITS`` for following the battery through mains."""
     has_mains_limits: bool
+    charger: ChargerWatcher | None
+    """What follows its mains in place of the tracker, if anything does."""
+    mains_interval_s: int
+    """The interval at which its mains is followed, or 0 if it is not."""
     fingerprint: str
 
 
@@ -55,17 +62,20 @@ class _Settings(NamedTuple):
 class Watcher:
     """Raises alerts about the batteries of any number of meters, each with its own ``Watch``.
 
-    A measured battery is always watched. Mains raises alerts only for a meter that the site gives
-    a battery, or whose readings have shown the tracker's. Until they do, its alerts are held back.
-    Those of the last three days are then raised late, each with the time at which it arose.
+    A measured battery is always watched, and so is a charger that was found in a meter's mains. A
+    tracker raises alerts only for a meter that the site gives a battery, or whose readings have
+    shown the tracker's. Until they do, its alerts are held back. Those of the last three days are
+    then raised late, each with the time at which it arose.
 
     Args:
-        tracker: A trained model's ``battery_``. Without it, only measured batteries are watched.
+        tracker: A trained model's ``battery_``.
         site: The batteries' ratings. Limits that it leaves out come from each battery's history.
+        chargers: What ``find_charger`` gave for each meter. The key ``""`` stands for any other.
     """
 
     tracker: BatteryTracker | None = None
     site: Site = field(default_factory=Site)
+    chargers: Mapping[str, Charger] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self._known_settings: dict[str | None, _Settings] = {}
@@ -89,14 +99,15 @@ class Watcher:
             watch: What is remembered of this meter. It is updated in place.
             battery: The measured battery's interval numbers (n,) and finite watts (n,), which are
                 positive while it charges.
-            mains: The same for mains, on the tracker's grid. It is ignored with no tracker.
+            mains: The same for mains, on the grid of :meth:`mains_interval_s`.
             battery_interval_s: The length of the battery's intervals.
         """
         alerts: list[Alert] = []
-        mains_index, mains_watts = mains if self.tracker else _NO_READINGS
+        mains_interval_s = self.mains_interval_s(meter)
+        mains_index, mains_watts = mains if mains_interval_s else _NO_READINGS
         for index, watts in _split_at_gaps(*battery, _TAKEOVER_S // battery_interval_s):
             start_s = int(index[0]) * battery_interval_s
-            if earlier := self._rows_before(mains_index, start_s):
+            if earlier := _rows_before(mains_index, mains_interval_s, start_s):
                 before = mains_index[:earlier], mains_watts[:earlier]
                 alerts += self._follow_mains(meter, watch, *before)
                 mains_index, mains_watts = mains_index[earlier:], mains_watts[earlier:]
@@ -105,6 +116,10 @@ class Watcher:
         if len(mains_index):
             alerts += self._follow_mains(meter, watch, mains_index, mains_watts)
         return latest_versions(alerts + self.open_alerts(meter, watch))
+
+    def mains_interval_s(self, meter: str) -> int:
+        """Return the interval at which a meter's mains is followed, or 0 if it is ignored."""
+        return self._settings(meter).mains_interval_s
 
     def open_alerts(self, meter: str, watch: Watch) -> list[Alert]:
         """Return the alerts whose episodes are still going on."""
@@ -135,27 +150,25 @@ class Watcher:
         """Say whether a meter's battery is watched, until when, and if not, why.
 
         Returns:
-            None if the meter has no measured battery, the site gives it none, and there is no
-            tracker to look for one.
+            None if the meter has no measured battery, the site gives it none, and there is nothing
+            to look for in its mains.
         """
         settings = self._settings(meter)
         if watch.last_was_measured:
             state = np.frombuffer(watch.measured, MEASURED)[0]
-            found, has_limits = state["has_charged"], state["has_limits"]
+            is_checked = state["has_limits"] or state["is_forbidden"]
+            reason = NO_CHARGE_SEEN if not state["has_charged"] else "" if is_checked else NO_LIMITS
+        elif settings.charger:
+            is_noisy = settings.charger.charger.is_too_noisy
+            reason = TOO_COARSE if not watch.window.watts else TOO_NOISY if is_noisy else ""
+        elif self.tracker and not settings.has_mains_limits:
+            reason = NO_LIMITS  # It would check nothing, whether or not the battery shows.
+        elif self.tracker and not watch.search:
+            reason = TOO_NOISY if self.tracker.is_too_noisy else ""
         elif self.tracker or settings.declared:
-            has_limits = settings.has_mains_limits
-            # A tracker with no limits would check nothing, whether or not the battery shows.
-            found = watch.search is None or (self.tracker is not None and not has_limits)
+            reason = NO_CHARGE_SEEN
         else:
             return None
-        reason = NO_CHARGE_SEEN if not found else "" if has_limits else NO_LIMITS
-        if (
-            not reason
-            and not watch.last_was_measured
-            and self.tracker
-            and self.tracker.is_too_noisy
-        ):
-            reason = TOO_NOISY
         until_ns = (watch.until_s or 0) * SECOND_NS
         return BatteryStatus(meter, watch.last_was_measured, until_ns, reason)
 
@@ -167,26 +180,44 @@ class Watcher:
         return self._settings(meter).fingerprint
 
     def _settings(self, meter: str) -> _Settings:
-        key = meter if meter in self.site.meters else None
+        site = self.site
+        is_named = (
+            meter in site.meters or meter in site.charging_allowed_at or meter in self.chargers
+        )
+        key = meter if is_named else None
         if key not in self._known_settings:
-            declared, ratings = self.site.has_battery(meter), self.site.ratings(meter)
-            digest = hashlib.sha256(repr((LAYOUT_VERSION, declared)).encode())
+            declared, ratings = site.has_battery(meter), site.ratings(meter)
+            is_forbidden, charger = site.forbids_charging(meter), self._charger(meter)
+            digest = hashlib.sha256(
+                repr((LAYOUT_VERSION, declared, is_forbidden, charger)).encode()
+            )
             digest.update(ratings_array(ratings).tobytes())
-            limits, has_limits = np.zeros(1, rules.LIMITS), False
-            if self.tracker:
+            limits, has_limits, interval_s = np.zeros(1, rules.LIMITS), False, 0
+            if charger:
+                interval_s = charger.interval_s
+            elif self.tracker:
                 digest.update(self.tracker.digest)
-                limits = self.tracker.limits(ratings)
+                limits, interval_s = self.tracker.limits(ratings), self.tracker.interval_s
                 has_limits = self.tracker.has_limits(ratings)
             self._known_settings[key] = _Settings(
-                declared, ratings_array(ratings), limits, has_limits, digest.hexdigest()[:16]
+                declared,
+                ratings_array(ratings),
+                limits,
+                has_limits,
+                charger and ChargerWatcher(charger, ratings, is_forbidden),
+                interval_s,
+                digest.hexdigest()[:16],
             )
         return self._known_settings[key]
 
-    def _rows_before(self, mains_index: np.ndarray, time_s: int) -> int:
-        """Count the readings of mains that start before a Unix second."""
-        if not self.tracker or not len(mains_index):
-            return 0
-        return int(mains_index.searchsorted(-(-time_s // self.tracker.interval_s)))
+    def _charger(self, meter: str) -> Charger | None:
+        """Return the charger to look for in a meter's mains, which may be one that is not known."""
+        charger = self.chargers.get(meter, self.chargers.get(""))
+        if not charger or not charger.can_be_sought:
+            return None
+        is_tracked = self.tracker and self.site.has_battery(meter)
+        is_sought = charger.found or self.site.forbids_charging(meter)
+        return charger if is_sought and not is_tracked else None
 
     def _silence(self, meter: str, watch: Watch, resumed_s: int) -> list[Alert]:
         """Return the notice, if any, for the gap before readings that resume at this time."""
@@ -209,6 +240,7 @@ class Watcher:
         watch.measured = watch.measured or bytearray(MEASURED.itemsize)
         state, limits = np.frombuffer(watch.measured, MEASURED), np.zeros(1, rules.LIMITS)
         ratings, recent = self._settings(meter).ratings, watch.recent_battery
+        state["is_forbidden"] = self.site.forbids_charging(meter)
         while len(index):
             row = follow_measured(state, index, watts, interval_s, ratings, limits, True)
             recent.add(index[: row + 1], watts[: row + 1])
@@ -223,9 +255,11 @@ class Watcher:
         self, meter: str, watch: Watch, index: np.ndarray, mains: np.ndarray
     ) -> Iterator[Alert]:
         """Follow readings of mains that have no measured reading between them."""
-        assert self.tracker
-        interval_s = self.tracker.interval_s
-        first = self._rows_before(index, watch.mains_from_s) if watch.mains_from_s else 0
+        interval_s, charger = self.mains_interval_s(meter), self._settings(meter).charger
+        first = _rows_before(index, interval_s, watch.mains_from_s) if watch.mains_from_s else 0
+        watch.estimated = watch.estimated or bytearray(ESTIMATED.itemsize)
+        if charger:
+            watch.search = None
         for rows, watts in _split_at_gaps(index[first:], mains[first:], SILENCE_S // interval_s):
             if watch.open_measured.curves:
                 yield from watch.open_measured.close(meter, _episodes(watch.measured, MEASURED))
@@ -243,7 +277,15 @@ class Watcher:
             if search:
                 watch.search = None
                 yield from search.release(start_s)
-            yield from self._track(meter, watch, rows[found:], watts[found:])
+            if charger:
+                remembered = (
+                    watch.window,
+                    _episodes(watch.estimated, ESTIMATED),
+                    watch.open_estimated,
+                )
+                yield from charger.follow(meter, *remembered, rows, watts)
+            else:
+                yield from self._track(meter, watch, rows[found:], watts[found:])
             watch.until_s, watch.last_was_measured = (int(rows[-1]) + 1) * interval_s, False
 
     def _find_battery(
@@ -270,9 +312,7 @@ class Watcher:
         assert self.tracker
         if not len(index) or self.tracker.is_too_noisy:
             return
-        if not watch.estimated:
-            watch.estimated = bytearray(ESTIMATED.itemsize)
-            watch.hypotheses = bytearray(BEAM_WIDTH * HYPOTHESIS.itemsize)
+        watch.hypotheses = watch.hypotheses or bytearray(BEAM_WIDTH * HYPOTHESIS.itemsize)
         state = np.frombuffer(watch.estimated, ESTIMATED)
         beam = np.frombuffer(watch.hypotheses, HYPOTHESIS)
         limits, recent = self._settings(meter).mains_limits, watch.recent_mains
@@ -286,6 +326,11 @@ class Watcher:
                 evidence = make_evidence(recent.last, self.tracker.interval_s, battery, watts)
                 yield from watch.open_estimated.take_news(meter, state[0]["episodes"], evidence)
             index, mains = index[row + 1 :], mains[row + 1 :]
+
+
+def _rows_before(index: np.ndarray, interval_s: int, time_s: int) -> int:
+    """Count the readings that start before a Unix second."""
+    return int(index.searchsorted(-(-time_s // interval_s))) if len(index) else 0
 
 
 def _episodes(state: bytearray, kind: np.dtype) -> np.ndarray:

@@ -11,6 +11,7 @@ UNITS = {
     "over_discharge": "Wh",
     "rapid_cycling": "cycles",
     "efficiency_loss": "%",
+    "forbidden_charge": "Wh",
 }
 
 # For each hazard: what was seen, the sentence for a rated limit, and that for a learnt one.
@@ -55,6 +56,7 @@ _SENTENCES = {
         "It should give back {limit} or more.",
         "Going by its history, it should give back {limit} or more.",
     ),
+    "forbidden_charge": ("has taken in {observed}", *["Charging is forbidden here."] * 2),
 }
 
 

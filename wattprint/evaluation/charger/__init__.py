@@ -1,0 +1,1 @@
+"""Training the classifier of charges that comes with the package."""

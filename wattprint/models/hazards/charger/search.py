@@ -1,0 +1,140 @@
+"""Searching one window of mains for the charges of a charger."""
+
+from collections.abc import Iterator
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from wattprint.models.hazards.charger import classifier
+from wattprint.models.hazards.charger.features import describe
+from wattprint.models.hazards.charger.proposals import charge_watts, propose
+from wattprint.models.hazards.charger.window import Window, prepare
+
+LIKELY = 0.5
+"""A charge is reported once the proposals that cover it add up to this probability."""
+POWERS_W = np.geomspace(90, 760, 19).tolist()
+"""The highest powers at which an unknown charger is sought."""
+_NEGLIGIBLE = 0.003
+_START_SHARE, _START_SPREAD = 0.9, 0.09
+"""Where a charger that has not been seen yet is taken to start, as shares of its highest power."""
+
+
+class Outline(NamedTuple):
+    """What the search is told of the charger.
+
+    Attributes:
+        top_w: Its highest power.
+        start_w: The power at which it usually starts.
+        start_spread_w: How far that varies.
+        taper_min: The time constant of its taper, or NaN if that is not known.
+        usual_wh: The median energy of its charges, or NaN.
+    """
+
+    top_w: float
+    start_w: float
+    start_spread_w: float
+    taper_min: float = np.nan
+    usual_wh: float = np.nan
+
+    @classmethod
+    def of_any(cls, top_w: float) -> Self:
+        """Return the outline of any charger whose highest power is about ``top_w``."""
+        return cls(top_w, _START_SHARE * top_w, _START_SPREAD * top_w)
+
+
+class Charge(NamedTuple):
+    """A possible charge.
+
+    Attributes:
+        probability: How likely it is. The proposals for one charge exclude each other.
+        proposal: Its ``PROPOSAL`` record, whose rows count from the start of the window.
+        watts: The charger's power in each of its rows.
+        window: The window that it lies in.
+    """
+
+    probability: float
+    proposal: np.void
+    watts: np.ndarray
+    window: Window
+
+    @property
+    def rows(self) -> slice:
+        """Its rows in the window."""
+        return slice(int(self.proposal["start"]), int(self.proposal["stop"]))
+
+    @property
+    def energy_wh(self) -> float:
+        """The energy that it takes in."""
+        return float(self.watts.sum()) * self.window.minutes / 60
+
+
+class Search:
+    """A window of mains, ready to be searched for any number of chargers.
+
+    Args:
+        mains: (n,) watts on an even grid, with NaN for a gap.
+        minutes: The length of a row.
+    """
+
+    def __init__(self, mains: np.ndarray, minutes: int) -> None:
+        self.minutes, self._prepared = minutes, prepare(mains, minutes)
+
+    def window(self, outline: Outline) -> Window:
+        """Return the window as the compiled loops take it, for a charger with this outline."""
+        return Window(*self._prepared, self.minutes, *outline[:3])
+
+    def charges(
+        self,
+        outline: Outline,
+        first: int,
+        stop: int,
+        ending: int | None = None,
+        least_rows: int = 0,
+    ) -> list[Charge]:
+        """Return the possible charges that overlap some rows, likeliest first.
+
+        Args:
+            outline: The charger to look for.
+            first, stop: The rows.
+            ending: If it is given, only charges that end in this way are returned.
+            least_rows: Shorter charges are left out.
+        """
+        window = self.window(outline)
+        proposals = propose(window, first, stop, least_rows)
+        if ending is not None:
+            proposals = proposals[proposals["ending"] == ending]
+        if not len(proposals):
+            return []
+        features = describe(window, proposals, outline.taper_min, outline.usual_wh)
+        probability = classifier.shipped_classifier().probability(features)
+        order = np.argsort(-probability, stable=True)[: (probability > _NEGLIGIBLE).sum()]
+        return [
+            Charge(
+                float(probability[k]), proposals[k], proposal_watts(window, proposals[k]), window
+            )
+            for k in order
+        ]
+
+
+def proposal_watts(window: Window, proposal: np.void) -> np.ndarray:
+    """Return the charger's watts in each row of a proposal."""
+    return charge_watts(proposal, window.top_w, window.start_w, window.minutes)
+
+
+def likeliest_watts(charges: list[Charge], length: int) -> np.ndarray:
+    """Return the charger's (length,) watts in a window, from its possible charges there."""
+    watts, probability = np.zeros((2, length))
+    for charge in reversed(charges):
+        watts[charge.rows] = charge.watts
+        probability[charge.rows] += charge.probability
+    return watts * (probability > LIKELY)
+
+
+def distinct(charges: list[Charge]) -> Iterator[Charge]:
+    """Yield the likeliest proposal for each charge, with the probability of all that are for it."""
+    while charges:
+        rows = charges[0].rows
+        middle = (rows.start + int(charges[0].proposal["knee"])) // 2
+        same = [charge for charge in charges if charge.rows.start <= middle < charge.rows.stop]
+        yield same[0]._replace(probability=min(sum(charge.probability for charge in same), 1))
+        charges = [c for c in charges if c.rows.stop <= rows.start or c.rows.start >= rows.stop]
