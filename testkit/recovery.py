@@ -3,19 +3,24 @@
 import contextlib
 import json
 import random
+import shutil
 import subprocess
 import sys
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 
+import wattprint
+from deploy import services, worker
 from testkit.results import assert_same_rows, read
-from testkit.topics import consumer_of, stream_command, topics
+from testkit.topics import consumer_of, scrape, stream_command, topics
 from wattprint.data import Home, simulator
 from wattprint.io.kafka.writer import TopicWriter
 from wattprint.pipelines import backfill, replay
+from wattprint.runners.package import write_wheel
 
 HOMES, DAYS, SECONDS, BAD = 3, 2, 40, 40
 RESULTS = "power", "events", "battery", "alerts"
@@ -75,21 +80,27 @@ class Trial:
         assert_same_rows(self.out, self.folder / "backfill", RESULTS)
         alerts = read(self.out, "alerts")
         assert {"stuck", "measured"} <= set(alerts["meter"].to_pylist())
-        sent_alerts = Counter(_ids(kafka, "alerts"))  # An alert that turns critical has two ids.
+        sent_alerts = Counter(
+            sent_ids(kafka, "alerts")
+        )  # An alert that turns critical has two ids.
         assert set(sent_alerts.values()) == {1}
         assert len(alerts) <= len(sent_alerts) <= 2 * len(alerts)
         rejected = read(self.out, "rejects")["input"].to_pylist()
         assert sorted(rejected) == sorted(f"bad {number}" for number in range(BAD))
-        sent = Counter([*_ids(kafka, "estimates"), *_ids(kafka, "events")])
+        sent = Counter([*sent_ids(kafka, "estimates"), *sent_ids(kafka, "events")])
         power, events = read(self.out, "power"), read(self.out, "events")
         assert len(sent) == len(power.group_by(["meter", "time"]).aggregate([])) + len(events)
         return sent
 
 
-def _ids(kafka, name):
-    with contextlib.closing(consumer_of(kafka, kafka.topic(name))) as consumer:
-        while polled := consumer.poll(2000, 100_000):
-            yield from (json.loads(r.value)["id"] for records in polled.values() for r in records)
+def sent_ids(kafka, role):
+    """The id in each message of a topic of results."""
+    with contextlib.closing(consumer_of(kafka, kafka.topic(role))) as consumer:
+        count, ids = sum(consumer.end_offsets(list(consumer.assignment())).values()), []
+        while len(ids) < count:
+            polled = consumer.poll(100, 100_000).values()
+            ids += [json.loads(record.value)["id"] for records in polled for record in records]
+    return ids
 
 
 def survive_kills(trial, broker, kills, seed=0):
@@ -117,7 +128,7 @@ def survive_on_flink(trial, broker, flink):
     """The TaskManager is killed. Later the job is stopped, and goes on as a new one."""
 
     def await_(condition):
-        deadline = time.monotonic() + 180
+        deadline = time.monotonic() + 400
         while not condition():
             assert time.monotonic() < deadline
             assert process.poll() is None
@@ -130,13 +141,18 @@ def survive_on_flink(trial, broker, flink):
     with topics(broker.brokers) as kafka:
         command = [*trial.command(kafka), *flink.beam_args]
         command += ["--roll=2", "--checkpointing_interval=2000"]
+        command += [f"--metrics-port={(port := services.free_ports(1)[0])}"]
         with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
             try:
                 await_(lambda: any(j["state"] == "RUNNING" for j in flink.ask("overview")["jobs"]))
                 with trial.feeding(kafka, 60):
                     await_(lambda: all((trial.out / name).exists() for name in ("power", "events")))
                     await_checkpoint()
-                    time.sleep(1)
+                    await_(lambda: scrape(port).get("wattprint_estimates_total"))
+                    assert scrape(port).keys() >= {
+                        "wattprint_lag_messages",
+                        "wattprint_restarts_total",
+                    }
                     flink.stop("taskmanager", kill=True)
                     flink.start()
                     await_(lambda: flink.checkpoints()["restored"])
@@ -148,12 +164,25 @@ def survive_on_flink(trial, broker, flink):
         assert process.returncode == 0
         # Only checkpoints end its bundles, so one is sure to fall on the final flush.
         command += ["--checkpointing_interval=500", "--max_bundle_time_mills=3600000"]
-        subprocess.run([*command, savepoint, "--until-idle=2"], check=True, timeout=150)
+        subprocess.run([*command, savepoint, "--until-idle=2"], check=True, timeout=400)
         assert all(job["state"] != "RUNNING" for job in flink.ask("overview")["jobs"])
         sent = trial.check(kafka)
     # Had the job started over, each meter's first estimate would have gone out again.
     assert 1 in [sent[f"{seed}/2024-01-01T00:00:00Z"] for seed in range(HOMES)]
     return sent
+
+
+def warm_workers(flink):
+    """Unpack this wattprint's wheel as a worker would, and add the loops that are compiled here.
+
+    Each worker would otherwise spend a minute on compiling them.
+    """
+    package = Path(wattprint.__file__).parent
+    with contextlib.chdir(flink.folder):
+        unpacked = worker.unpack(Path(write_wheel(".")).read_bytes()) / "wattprint"
+    for path in package.rglob("*.nb[ic]"):
+        (copy := unpacked / path.relative_to(package)).parent.mkdir(exist_ok=True)
+        shutil.copy(path, copy)
 
 
 def backfill_on_flink(trial, flink):

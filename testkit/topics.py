@@ -2,9 +2,11 @@
 
 import contextlib
 import sys
+import urllib.request
 import uuid
 
 import kafka as client
+from prometheus_client.parser import text_string_to_metric_families
 
 from wattprint.io.kafka.connection import PARTITIONS
 from wattprint.pipelines import Kafka
@@ -41,3 +43,10 @@ def consumer_of(kafka, topic):
     )
     consumer.assign([client.TopicPartition(topic, k) for k in range(PARTITIONS)])
     return consumer
+
+
+def scrape(port):
+    """The metrics that a stream serves on this port, by name."""
+    with urllib.request.urlopen(f"http://127.0.0.1:{port}/metrics") as answer:
+        families = text_string_to_metric_families(answer.read().decode())
+    return {sample.name: sample.value for family in families for sample in family.samples}

@@ -32,7 +32,7 @@ def main() -> None:
     runner, pipeline = DataflowRunner(), beam.Pipeline("FnApiRunner", options)
     with tempfile.TemporaryDirectory() as out:
         job = plan(Kafka("kafka:9092"), {m.kind: m for m in models}, out, StreamOptions(), Site())
-        cluster.build(job, pipeline)
+        cluster.build(job, pipeline, dict.fromkeys(job.topics.values(), ""))
     try:
         runner.run_pipeline(pipeline, options)
     except ValueError as error:

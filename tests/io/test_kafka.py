@@ -97,9 +97,8 @@ def test_a_stream_signs_in_and_keeps_the_secret(
     assert not any(SECRET.encode() in p.read_bytes() for p in out.rglob("*") if p.is_file())
 
     pipeline = beam.Pipeline("FnApiRunner")
-    cluster.build(
-        plan(kafka, {"power": disaggregator}, str(out), StreamOptions(), Site()), pipeline
-    )
+    job = plan(kafka, {"power": disaggregator}, str(out), StreamOptions(), Site())
+    cluster.build(job, pipeline, {kafka.topic("power"): ""})
     graph = b"".join(pickled_steps(pipeline))
     assert str(config).encode() in graph
     assert SECRET.encode() not in graph

@@ -21,6 +21,7 @@ def test_each_new_cause_of_a_restart_is_noted(disaggregator, tmp_path, monkeypat
         return {"exceptionHistory": {"entries": [{"stacktrace": trace}] if trace else []}}
 
     monkeypatch.setattr(flink, "_call", answer)
+    monkeypatch.setattr(Kafka, "ensure_topics", lambda *_: {})
     monkeypatch.setattr(flink, "cancel", lambda *_: None)
     monkeypatch.setattr(cluster, "submit", lambda *_: SimpleNamespace(state="RUNNING"))
     job = plan(

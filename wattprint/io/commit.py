@@ -72,8 +72,8 @@ class FolderWriter:
         Raises ``filelock.Timeout`` after ``timeout_s``, unless that is negative.
         """
         with file_lock(self.out, ".lock", timeout_s, is_quiet=bool(self.shard)):
-            # An object store has no lock, so there another writer's journal may be in use.
-            names = [self._journal] if "://" in self.out else ["_*/journal*"]
+            # An object store has no lock, so there another shard's journal may be in use.
+            names = [self._journal] if "://" in self.out and self.shard else ["_*/journal*"]
             for path in (
                 p for name in names for p in STORAGE.match(f"{glob.escape(self.out)}/{name}")
             ):

@@ -1,7 +1,10 @@
 """Flink's REST API. Beam's job server neither tells of a job's restarts, nor can stop it."""
 
+import re
 import time
+import urllib.parse
 import urllib.request
+from collections import defaultdict
 from http.client import HTTPException
 from typing import Any
 
@@ -27,6 +30,28 @@ def last_failure(master: str, job_name: str) -> str | None:
     job = _find(master, job_name)
     failures = job and _call(f"{job}/exceptions?maxExceptions=1")["exceptionHistory"]["entries"]
     return failures[0]["stacktrace"] if failures else None
+
+
+def metrics(master: str, job_name: str, namespace: str) -> dict[str, float]:
+    """Return a job's Beam metrics in this namespace, each summed over the job.
+
+    With them come ``is_running``, ``restarts`` and ``checkpoint_s``, the time of the last one.
+    """
+    if not (job := _find(master, job_name)):
+        return {"is_running": 0}
+    details, checkpoint = _call(job), _call(f"{job}/checkpoints")["latest"]["completed"]
+    found: dict[str, float] = defaultdict(float, is_running=int(details["state"] == "RUNNING"))
+    for restarts in _call(f"{job}/metrics?get=numRestarts"):
+        found["restarts"] = float(restarts["value"])
+    if checkpoint:
+        found["checkpoint_s"] = checkpoint["latest_ack_timestamp"] / 1000
+    for vertex in details["vertices"]:
+        url = f"{job}/vertices/{vertex['id']}/subtasks/metrics"
+        for metric in _call(url):
+            if named := re.search(rf"\.{namespace}[._](\w+)$", metric["id"]):
+                query = urllib.parse.urlencode({"get": metric["id"], "agg": "sum"})
+                found[named[1]] += sum(total["sum"] for total in _call(f"{url}?{query}"))
+    return found
 
 
 def cancel(master: str, job_name: str) -> str | None:

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import msgspec
 
-from wattprint.runners.stateful import Step
+from wattprint.runners.step import Step
 
 MAX_METERS = 1_000_000
 TOO_MANY_METERS = f"a new meter, past the limit of {MAX_METERS:,} in one shard"
@@ -25,12 +25,14 @@ class LiveSettings:
         waveform_lateness_s: The same for frames of waveforms.
         roll_s: The longest that readings wait to be written to the folder.
         shards: The number of groups that the meters of power are divided into.
+        early: Whether each row is also estimated as soon as it is whole, before its look-ahead.
     """
 
     lateness_s: float = 600
     waveform_lateness_s: float = 30
     roll_s: float = 120
     shards: int = 1
+    early: bool = True
 
 
 class SavedPart[Meter](msgspec.Struct):

@@ -78,6 +78,8 @@ class TopicReader:
             metadata_max_age_ms=2000,
             fetch_max_wait_ms=50,
             fetch_max_bytes=16 << 20,
+            # While it catches up, the work for each meter is then shared among more readings.
+            max_partition_fetch_bytes=4 << 20,
             max_poll_records=1 << 30,
         )
         parse_batches_with(self.consumer, parse_batch)
