@@ -166,10 +166,13 @@ class LiveMeter(msgspec.Struct, array_like=True, gc=False):
         self.unfollowed_from_s = min(self.unfollowed_from_s, mains_s, battery_s)
         return rows
 
-    def advance(self, name: str, sampling: Sampling, wait: float, now_s: float, due: Due) -> bool:
+    def advance(
+        self, name: str, sampling: Sampling, wait: float, now_s: float, early: bool, due: Due
+    ) -> bool:
         """Add what has fallen due to ``due``. Return False if that takes the folder instead.
 
-        ``wait`` is the meter's lateness in seconds, and ``now_s`` the step's clock.
+        ``wait`` is the meter's lateness in seconds, and ``now_s`` the step's clock. With
+        ``early``, rows that are still held back fall due for an early estimate.
         """
         if not self.is_loaded or any(c.late or c.open_from_s == END_S for c in self.channels):
             return False
@@ -181,7 +184,7 @@ class LiveMeter(msgspec.Struct, array_like=True, gc=False):
 
         if span_s := self._take_stale(self.mains, mains, sampling, wait, now_s):
             due.windows += cut_windows(name, mains, parts, span_s, sampling)
-        if span_s := self._take_early(sampling, now_s):
+        if early and (span_s := self._take_early(sampling, now_s)):
             windows = cut_windows(name, mains, parts, span_s, sampling)
             due.early_windows += (window for window in windows if len(window.index))
         if span_s := self._take_stale(self.battery, battery, sampling, wait, now_s):

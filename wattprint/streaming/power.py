@@ -5,7 +5,8 @@ import time
 from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from functools import lru_cache, partial
+from functools import partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -41,6 +42,10 @@ _GIVEN_KEPT_S = 3600
 _REST_PER_REPAIR, _LONGEST_REST_S = 3, 30
 """After repairs, the folder rests for three times as long, so that the other meters keep up."""
 _METERS_AT_ONCE = 256
+_LOADED_AT_ONCE, _REPAIRED_AT_ONCE, _FLUSHED_A_SECOND = 1024, 256, 64
+"""Work on a crowd of new, late or silent meters is spread out, so that the others keep up."""
+_BRIEF_CELLS = 60
+"""A meter with fewer cells than this leaves memory after about an hour of silence, not a day."""
 _MOST_CHANNELS = 200
 _MOST_INCOMING = WIDTH * 60 * MAX_READING_RATE
 
@@ -55,12 +60,13 @@ class PowerStep(MeterStep[LiveMeter]):
         self.sampling, self.live = sampling, live
         self.settings = repr((sampling, live.lateness_s))
         self._writer = FolderWriter(out, (shard, live.shards))
-        self._wait_s = lru_cache(MAX_METERS)(
-            partial(wait_s, lateness_s=live.lateness_s, interval_s=sampling.interval_s)
-        )
+        self._wait_s = partial(wait_s, lateness_s=live.lateness_s, interval_s=sampling.interval_s)
         self._channels: dict[Channel, dict[str, LiveChannel]] = defaultdict(dict)
         self._waiting: dict[str, None] = {}
         """The meters that need the folder, in order."""
+        self._unloadable: set[str] = set()
+        """Those of them that are new, but do not simply follow on from what the folder has."""
+        self._kept_s = _GIVEN_KEPT_S + 2 * live.roll_s
         self._revisions: dict[str, str] = {}
         self._checked_s = self._rested_s = -float("inf")
         self._stored_s = time.monotonic()
@@ -70,13 +76,15 @@ class PowerStep(MeterStep[LiveMeter]):
         return bool(self.meters)
 
     def take(self, batch: ReadingBatch | None, wall_s: float, flush: bool) -> Iterator[Any]:
+        ticked_s = self._ticked_s
         is_tick, due, ready = self.set_clock(wall_s), Due(), dict[str, None]()
         if batch:
             self._append(MAINS, batch.mains, ready, due)
             for name, channel, readings in batch.others:
                 self._append(channel, [(name, readings)], ready, due)
         if is_tick or flush:
-            self._look_for_silence(flush, ready, due)
+            most = _FLUSHED_A_SECOND * min(self.now_s - ticked_s, 5)
+            self._look_for_silence(flush, most, ready, due)
         for count, name in enumerate(ready, 1):
             self._advance(name, due)
             if not count % _METERS_AT_ONCE:
@@ -90,20 +98,28 @@ class PowerStep(MeterStep[LiveMeter]):
             self._checked_s = started_s
             self._look_for_backfills()
         store = ReadingStore(self._writer.out)
-        for name in [name for name in self._waiting if not self.meters[name].is_loaded]:
+        new = (
+            n for n in self._waiting if not self.meters[n].is_loaded and n not in self._unloadable
+        )
+        for name in list(islice(new, None if flush else _LOADED_AT_ONCE)):
             self.needs_snapshot = True
             if not self.meters[name].given_s and self._repair_of(name, store).start():
                 self.meters[name].revision = self._revisions.get(name, "")
                 del self._waiting[name]
                 self._advance(name, due)
+            else:
+                self._unloadable.add(name)
             if len(due.windows) + len(due.early_windows) >= _METERS_AT_ONCE:
                 yield from _outputs(due)
                 due = Due()
         yield from _outputs(due)
-        if self._waiting and (flush or started_s >= self._rested_s):
-            yield from self._repair_all()
-            rest_s = min(_REST_PER_REPAIR * (time.monotonic() - started_s), _LONGEST_REST_S)
-            self._rested_s = time.monotonic() + rest_s
+        if flush or started_s >= self._rested_s:
+            late = (n for n in self._waiting if self.meters[n].is_loaded or n in self._unloadable)
+            if names := list(self._waiting if flush else islice(late, _REPAIRED_AT_ONCE)):
+                yield from self._repair(names)
+            if 0 < len(names) < _REPAIRED_AT_ONCE:
+                rest_s = min(_REST_PER_REPAIR * (time.monotonic() - started_s), _LONGEST_REST_S)
+                self._rested_s = time.monotonic() + rest_s
         if flush or started_s - self._stored_s >= self.live.roll_s:
             yield from self.store_readings()
 
@@ -176,18 +192,27 @@ class PowerStep(MeterStep[LiveMeter]):
         is_full = len(known) >= _MOST_CHANNELS and kind not in known
         return f"a new channel, past the limit of {_MOST_CHANNELS} for a meter" if is_full else ""
 
-    def _look_for_silence(self, flush: bool, ready: dict[str, None], due: Due) -> None:
+    def _look_for_silence(self, flush: bool, most: float, ready: dict[str, None], due: Due) -> None:
+        """Flush the silent channels, or all. Unless all, about ``most`` meters are flushed."""
         for name, meter in list(self.meters.items()):
             is_full = any(len(channel.incoming) > _MOST_INCOMING for channel in meter.channels)
-            if is_full or meter.owes_early_rows(self.now_s):
+            if is_full or (self.live.early and meter.owes_early_rows(self.now_s)):
                 ready[name] = None
-            for channel in meter.channels if flush else meter.silent_channels(self.now_s):
+            silent = meter.channels if flush else meter.silent_channels(self.now_s)
+            for channel in silent if flush or most > 0 else ():
                 due.rejects += channel.accept(name, flush=True)
                 if not channel.is_flushed:
                     channel.is_flushed, channel.due_s, ready[name] = True, 0, None
-            if meter.quiet_s > DAY_S and name not in ready and name not in self._waiting:
+            most -= bool(silent)
+            if meter.quiet_s > self._kept_s and name not in ready and self._is_gone(name, meter):
                 for channel in self.meters.pop(name).channels:
                     self._channels[channel.name].pop(name, None)
+
+    def _is_gone(self, name: str, meter: LiveMeter) -> bool:
+        """Return whether a quiet meter can leave memory, as the folder has all of it."""
+        is_brief = all(len(channel.cache.cells) < _BRIEF_CELLS for channel in meter.channels)
+        is_done = all(c.is_flushed and not c.incoming and not c.unsaved for c in meter.channels)
+        return (is_brief or meter.quiet_s > DAY_S) and is_done and name not in self._waiting
 
     def _advance(self, name: str, due: Due) -> None:
         meter = self.meters[name]
@@ -196,27 +221,29 @@ class PowerStep(MeterStep[LiveMeter]):
         if name in self._waiting:
             return
         given_hour = meter.given_s and meter.given_s[-1][1] // 3600
-        if not meter.advance(name, self.sampling, self._wait_s(name), self.now_s, due):
+        wait = self._wait_s(name)
+        if not meter.advance(name, self.sampling, wait, self.now_s, self.live.early, due):
             self._waiting[name], meter.needs_repair = None, meter.is_loaded
         elif meter.given_s and meter.given_s[-1][1] // 3600 != given_hour:
             _log_doubts(name, meter)
 
     def _look_for_backfills(self) -> None:
         """Note the meters that a backfill has changed. If none is running, forget old spans."""
-        kept_s = _GIVEN_KEPT_S + 2 * self.live.roll_s
         is_running = handover.is_being_backfilled(self._writer.out)
         self._revisions = handover.read_revisions(self._writer.out)
         for name, meter in self.meters.items():
             if meter.revision != self._revisions.get(name, ""):
                 self._waiting[name] = None
             elif not is_running and meter.given_s:
-                while len(meter.given_s) > 1 and self.now_s - meter.given_s[0][2] > kept_s:
+                while len(meter.given_s) > 1 and self.now_s - meter.given_s[0][2] > self._kept_s:
                     del meter.given_s[0]
 
-    def _repair_all(self) -> Iterator[Any]:
+    def _repair(self, names: list[str]) -> Iterator[Any]:
         self.needs_snapshot = True
-        yield from self.store_readings(names := list(self._waiting))
-        self._waiting.clear()
+        yield from self.store_readings(names)
+        for name in names:
+            del self._waiting[name]
+            self._unloadable.discard(name)
         store, due = ReadingStore(self._writer.out), Due()
         for name in sorted(names):
             meter, revision = self.meters[name], self._revisions.get(name, "")
