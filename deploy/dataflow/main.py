@@ -9,6 +9,8 @@ _RENAMED = {
     "--power_model": "--model",
     "--waveform_model": "--model",
     "--topic_prefix": "--topic-prefix",
+    "--topics": "--topic",
+    "--consumer_group": "--consumer-group",
     "--kafka_config": "--kafka-config",
     "--waveform_lateness": "--waveform-lateness",
 }
@@ -18,7 +20,8 @@ def command(parameters: list[str]) -> Iterator[str]:
     yield from ["stream", "--sdk_location=container"]
     for parameter in parameters:
         name, sign, value = parameter.partition("=")
-        yield _RENAMED.get(name, name) + sign + value
+        for part in value.split(";") if name == "--topics" else [value]:
+            yield _RENAMED.get(name, name) + sign + part
 
 
 if __name__ == "__main__":

@@ -51,9 +51,10 @@ def test_compose_builds_what_exists_and_publishes_on_loopback():
 def test_each_template_parameter_reaches_the_stream(parse):
     listed = json.loads((ROOT / "deploy/dataflow/metadata.json").read_text())["parameters"]
     given = [f"--{parameter['name']}=7" for parameter in listed]
+    given[given.index("--topics=7")] = "--topics=power=a;alerts=b"
     words = command([*given, "--runner=DataflowRunner"])
     kafka, models, out, options, beam_args, site = parse(words)
-    assert site == "7"
+    assert (site, kafka.group, kafka.topics) == ("7", "7", {"power": "a", "alerts": "b"})
     assert (kafka.topic_prefix, kafka.config_file, models, out) == ("7", "7", ["7", "7"], "7")
     assert options == StreamOptions(None, 7, 7, 7, 7)
     assert split_beam_args(beam_args) == (beam_args, [])
