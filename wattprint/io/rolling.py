@@ -76,8 +76,8 @@ def RollResults(
 def _by_shard(record: Record, shards: int) -> Iterator[tuple[int, bytes]]:
     """A block's meters all come from one shard of the step before, so the first speaks for all."""
     if isinstance(record, EarlySeries):
-        return  # These go only to the topic.
-    if isinstance(record, FleetSeries):
+        pass  # These go only to the topic.
+    elif isinstance(record, FleetSeries):
         yield shard_of(record.meters[0], shards), pickle.dumps(record)
         if not isinstance(record, BatteryPower):
             (receipt := Receipt()).note(record)
