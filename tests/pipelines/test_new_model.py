@@ -1,6 +1,5 @@
 """A stream that goes on with another model."""
 
-
 import numpy as np
 import pyarrow.compute as pc
 
