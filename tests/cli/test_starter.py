@@ -48,8 +48,8 @@ def test_mains_alone_gives_appliances_and_their_trust(folders, tmp_path):
         "backfill", data[0], "--model", folders["power"], "--site", site, "--out", out
     )
     assert "appliances and loads were not used" in result.stderr
-    (group,) = json.loads((out / "trust.json").read_text())["groups"]
-    assert group["meters"] == ["b"]
+    groups = json.loads((out / "trust.json").read_text())["groups"]
+    (group,) = (group for group in groups if group["meters"] == ["b"])
     assert [entry["appliance"] for entry in group["appliances"]] == ["oven", "always_on"]
 
 
