@@ -82,6 +82,15 @@ def test_a_later_run_keeps_the_devices_and_the_site_file_names_them(tmp_path):
     assert energy_wh(tmp_path / "out")["iron"] == pytest.approx(1115 / 120, rel=0.01)
 
 
+def test_a_device_named_battery_is_watched(tmp_path):
+    site = '[devices]\nresistive_500w = "Battery"\n[battery]\nmax_charge_w = 250'
+    (tmp_path / "site.toml").write_text(site)
+    write_waveform(heaters([(0, 80), (70, 580)], 900, 1000), tmp_path / "a.wav")
+    backfill(tmp_path / "a.wav", [], tmp_path / "out", site=tmp_path / "site.toml")
+    (alert,) = read(tmp_path / "out", "alerts").to_pylist()
+    assert (alert["hazard"], alert["observed"]) == ("fast_charge", pytest.approx(500, rel=0.02))
+
+
 def test_the_site_files_clamps_are_checked(tmp_path):
     (site := tmp_path / "site.toml").write_text('[meters.m]\nclamps = ["Forward", "reversed"]')
     assert load_site(site).panel_of("m").clamps == (1, -1, 1)
@@ -102,4 +111,5 @@ def test_a_stream_gives_a_backfills_rows(kafka, tmp_path):
     replay(tmp_path / "a.wav", kafka)
     stream(kafka, [], tmp_path / "live", StreamOptions(until_idle_s=1), site=site)
     assert_same_rows(tmp_path / "live", tmp_path / "stored", ["events", "power"])
+    assert read(tmp_path / "live", "events")["phase"].to_pylist() == ["2", "1+2+3", "1+2+3"]
     assert energy_wh(tmp_path / "live")["oven"] == pytest.approx(3000 * 80 / 3600, rel=0.01)

@@ -25,7 +25,14 @@ from wattprint.io.shared_model import Folder, SharedModel
 from wattprint.io.sinks import StageResults
 from wattprint.io.storage import STORAGE
 from wattprint.models import Disaggregator, Model
-from wattprint.pipelines.arguments import Models, models_by_kind, output_folder, with_defaults
+from wattprint.pipelines.arguments import (
+    Models,
+    carry_ownership,
+    listed,
+    models_by_kind,
+    output_folder,
+    with_defaults,
+)
 from wattprint.pipelines.frames import as_paths
 from wattprint.pipelines.graph import AnalysePower, IdentifyAppliances
 from wattprint.pipelines.power_files import FILES_READ, PowerFiles
@@ -74,7 +81,7 @@ def backfill(
         site: A site file or a ``Site``. Without one, batteries keep the limits that they last had.
     """
     folder, choice = ResultsFolder(output_folder(out)), RunnerChoice(beam_args)
-    site = load_site(site, STORAGE)
+    site, models = load_site(site, STORAGE), listed(models)
     with Workers(choice.processes, __name__) as workers, as_paths(data, folder.out) as paths:
         dataset = _in_order_of(paths, find_sources(paths, STORAGE, options))
         dataset.check(expects_battery=site.rates_batteries)
@@ -118,6 +125,7 @@ def backfill(
             }
             meters.note_assumptions((meter, notes) for meter, _, notes in followed)
             outcome = folder.write(receipt, True, meters, other_files)
+            carry_ownership(models, folder.out)
     notes = [*dataset.notes, *power.notes, *_waveform_notes(followed), *outcome.notes]
     return summarise(receipt, site, notes, folder.model)
 
@@ -178,14 +186,14 @@ def _in_order_of(paths: Sequence[str], dataset: Dataset) -> Dataset:
 def _choose_models(models: Models, dataset: Dataset, site: Site) -> dict[Kind, Model]:
     """Return the model for each kind of data that there is."""
     named = models_by_kind(models)
-    kinds = [kind for kind, files in dataset.by_kind().items() if files]
+    # Waveforms give readings of power too.
+    kinds: list[Kind] = ["power", "waveform"] if dataset.recordings else ["power"]
     if named and not named.keys() & set(kinds):
         ((name, model),), kind = named.values(), dataset.only_kind()
         raise ModelError(
             f"{dataset.by_kind()[kind][0].path} holds {kind} data, but {name} is for {model.kind} "
             f"data ({model.method}); pass one from `wattprint train` on {kind} data, or none"
         )
-    kinds.append("power")  # Waveforms give readings of power too.
     return {
         kind: model for kind, model in with_defaults(named, kinds, site).items() if kind in kinds
     }

@@ -47,6 +47,7 @@ EVENTS = pa.schema(
         "confidence": pa.float64(),
         "watts": pa.float64(),
         "trajectory": pa.binary(),
+        "phase": pa.string(),
     }
 )
 TRAJECTORY = np.dtype([("peaks", "<f4", 2), ("path", "i1", (2, 128))])
@@ -96,6 +97,7 @@ def events_table(events: Events) -> pa.Table:
         events.confidence,
         events.watts,
         pack_trajectories(events.signatures[:, :2]) if len(events) else [],
+        events.phase.tolist(),
     ]
     return pa.table(columns, schema=EVENTS)
 

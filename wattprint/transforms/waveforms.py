@@ -152,7 +152,7 @@ def _log(reject: Reject) -> None:
 
 @model_time()
 def _encode(events: Events, model: SharedModel) -> Events:
-    return replace(events, images=model.get().encode(events.signatures))
+    return replace(events, images=model.get().encode(events.signatures)) if len(events) else events
 
 
 class _ExtractFeaturesFn(beam.DoFn):
@@ -170,10 +170,13 @@ class _ExtractFeaturesFn(beam.DoFn):
         timestamp: Any = beam.DoFn.TimestampParam,
         window: Any = beam.DoFn.WindowParam,
     ) -> Iterator[Any]:
+        if not len(events):  # Most windows are empty, and need no model.
+            yield WindowedValue(events, timestamp, (window,))
+            return
         if events.images is None:
             raise ValueError("ExtractFeatures must come after EncodeTrajectories")
         self.held.append(WindowedValue(events, timestamp, (window,)))
-        if sum(len(held.value) or 1 for held in self.held) >= self.batch_size:
+        if sum(len(held.value) for held in self.held) >= self.batch_size:
             yield from self.finish_bundle()
 
     def finish_bundle(self) -> Iterator[Any]:
@@ -192,6 +195,8 @@ class _ExtractFeaturesFn(beam.DoFn):
 
 @model_time()
 def _classify(events: Events, model: SharedModel) -> Events:
+    if not len(events):
+        return replace(events, appliance=np.empty(0, str), confidence=np.empty(0))
     if events.features is None:
         raise ValueError("ClassifyAppliances must come after ExtractFeatures")
     names, confidence = model.get().identify(events.signatures, events.features)

@@ -4,12 +4,12 @@ from typing import Any
 
 import msgspec
 
-from wattprint.schemas.records import MAINS, OTHER, UNKNOWN
+from wattprint.schemas.records import BATTERY, MAINS, OTHER, SOLAR, UNKNOWN
 from wattprint.schemas.site.tables import checked_table
 from wattprint.schemas.waveforms import MAX_PHASES
 
 _DIRECTIONS = {"forward": 1, "reversed": -1}
-_RESERVED = MAINS, OTHER, UNKNOWN, "solar"
+_RESERVED = MAINS, OTHER, UNKNOWN, SOLAR
 
 
 class Panel(msgspec.Struct, frozen=True):
@@ -51,4 +51,6 @@ def take_panel(table: dict[str, Any], place: str) -> Panel:
             f'clamps at {place} must be "forward" or "reversed", or a list of those by phase'
         )
     clamps += [1] * (MAX_PHASES - len(clamps)) * bool(clamps)
-    return Panel({device: name.strip() for device, name in devices.items()}, tuple(clamps))
+    names = {device: name.strip() for device, name in devices.items()}
+    names |= {device: BATTERY for device, name in names.items() if name.casefold() == BATTERY}
+    return Panel(names, tuple(clamps))

@@ -19,7 +19,7 @@ from wattprint.models.waveforms.harmonics.sums import Library
 from wattprint.models.waveforms.identifier import Identifier
 from wattprint.schemas import Events, Span
 from wattprint.schemas.events import Event
-from wattprint.schemas.records import BATTERY, MAINS, OTHER, SECOND_NS, UNKNOWN
+from wattprint.schemas.records import BATTERY, MAINS, OTHER, SECOND_NS, SOLAR, UNKNOWN
 from wattprint.schemas.site import Site
 from wattprint.schemas.site.waveforms import Panel
 from wattprint.signal.clamps import Clamps, oriented
@@ -31,7 +31,7 @@ _EXPORT_W = -20.0
 _LEAST_REST_W, _LEAST_REST_SHARE = 15.0, 0.04
 """What is left of a ``running`` load, once its known parts are taken out, is an event from this
 many watts and this share of the whole."""
-_NO_CHANNEL = {MAINS, OTHER, UNKNOWN, "solar"}
+_NO_CHANNEL = {MAINS, OTHER, UNKNOWN, SOLAR}
 
 
 class Second(msgspec.Struct, array_like=True, gc=False):
