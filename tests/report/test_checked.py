@@ -5,6 +5,7 @@ import pyarrow as pa
 from tests.report.pages import open_meter, rows, tile
 from tests.report.results import START, alert, battery, put, put_batteries, steady
 from wattprint.schemas.alerts import ADVICE
+from wattprint.schemas.site import Ratings, Site
 
 HOURLY = range(0, 1440, 60)
 
@@ -22,7 +23,7 @@ def test_each_battery_is_watched_or_not_in_the_tiles_and_the_table(visit, tmp_pa
         good=("", 4320, True),
         flat=("no charge seen", 1440, False),
     )
-    tab = visit(tmp_path)
+    tab = visit(tmp_path, site=Site(meters={"good": Ratings(), "unheard": Ratings()}))
     assert "30 Mar \N{EN DASH} 1 Apr 2024" in tab.text("header .lead")
     assert tile(tab, "alerts") == ["Alerts", "0", "none for the 1 watched"]
     assert tile(tab, "batteries") == ["Batteries watched", "1 of 4", "3 not watched"]
@@ -30,6 +31,7 @@ def test_each_battery_is_watched_or_not_in_the_tiles_and_the_table(visit, tmp_pa
         ["dead", "not checked", "Not watched: readings stoppedlast reading 31 Mar 2024, 00:00"],
         ["new", "not checked", "Not watched: no limitslast reading 2 Apr 2024, 00:00"],
         ["stuck", "not checked", "Not watched: no charge seenlast reading 2 Apr 2024, 00:00"],
+        ["unheardno readings", "not checked", "no battery data"],
         ["flat", "not checked", "no battery seen"],
         ["good", "none", "Watcheduntil 2 Apr 2024, 00:00"],
     ]

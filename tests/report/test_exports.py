@@ -60,7 +60,7 @@ def test_holes_and_meters_with_no_value_are_shown(visit, results):
     assert tile(tab, "quality")[:2] == ["Meters with readings", "4 of 5"]
     assert rows(tab, "#meters")[0][:2] == ["deadno readings", "not checked"]
     open_meter(tab, "dead")
-    assert tile(tab, "quality")[1:] == ["0%", "no row has a value"]
+    assert tile(tab, "quality")[1:] == ["0%", "no usable reading"]
     tab.back()
     open_meter(tab, "inverter")
     assert tile(tab, "quality")[1:] == ["75%", "25% missing"]

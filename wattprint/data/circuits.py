@@ -38,13 +38,14 @@ def read_circuits(file: PowerFile, storage: Storage) -> Iterator[CircuitPower | 
     The rejects are only those that concern a circuit, since reading mains gives the others.
     """
     circuits = circuits_of(file)
-    labels = tuple(term.source for quantity in circuits.values() for term in quantity.terms)
+    columns = [term.source for quantity in circuits.values() for term in quantity.terms]
+    reasons = tuple(column + rest for column in columns for rest in (":", " is not a number"))
     gathered: dict[tuple[str, str], list[PowerReadings]] = defaultdict(list)
     count = 0
     try:
         for item in read_power_file(file, storage, appliances=True):
             if isinstance(item, Reject):
-                if item.reason.startswith(labels):
+                if item.reason.startswith(reasons):
                     yield item
                 continue
             for circuit in item.watts.keys() & circuits.keys():

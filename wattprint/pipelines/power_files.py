@@ -134,6 +134,11 @@ class PowerFiles:
             self.notes.append(
                 f"`wattprint inspect` shows {len(odd) - _MOST_NOTES:,} more such notes"
             )
+        if self.has_circuits:
+            self.notes.append(
+                "the circuits that were measured beside mains are in circuits/, and on the report; "
+                "the appliances in power/ are estimated from mains alone"
+            )
         if doubtful := self._identities and self._identities.doubtful:
             other = doubtful[min(doubtful)]
             self.notes.append(

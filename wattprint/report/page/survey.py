@@ -40,11 +40,12 @@ class Survey:
         chosen: The names of the meters to read. If it is empty, all are read.
         most_cells: About how many numbers each set of curves may hold in memory.
         prices: The prices, if they depend on the time.
+        listed: The names of the meters that the site file gives a battery.
 
     Attributes:
         energy, coverage: The daily energy and the covered time, of ``power`` and of ``battery``.
         stored: The content of ``meters.json``.
-        blank: The meters that the input lists, but with no usable reading.
+        blank: The meters that the input or the site file lists, but that have no results.
         batteries: The battery of each meter that may have one.
         urgent: The meters with the worst alerts. Their curves are kept apart in ``urgent_curves``,
             so that a large fleet does not coarsen them.
@@ -58,6 +59,7 @@ class Survey:
         chosen: Collection[str],
         most_cells: int,
         prices: Prices | None = None,
+        listed: Collection[str] = (),
     ) -> None:
         self._files, self.meters = files, MeterNumbers(chosen)
         self.alerts, self.events, self.rejects = Alerts(), EventLog(), Rejects()
@@ -83,6 +85,7 @@ class Survey:
         records = {self.meters.number(name): record for name, record in stored.batteries.items()}
         records.pop(-1, None)
         blank_s = self._blank_spans()
+        wanted = {*blank_s, *map(self.meters.number, listed)} - {-1}
         self.names = list(self.meters.numbers)
         self.batteries = find_batteries(
             records, self.energy["battery"].battery_flows(), self.energy["power"].battery_flows()
@@ -93,8 +96,9 @@ class Survey:
             for result, stretches in self._stretches.items()
         }
         has_curve = (self.coverage["power"].covered_s + self.coverage["battery"].covered_s) > 0
-        self.blank = {meter for meter in blank_s if not has_curve[meter]}
-        self.ranked = self._ranked(has_curve)
+        found = {*np.flatnonzero(has_curve).tolist(), *self.alerts.counts, *self.events.counts}
+        self.blank = wanted - found
+        self.ranked = self._ranked(found | self.batteries.keys() | self.blank, has_curve)
 
     def _scan(self, query: Query, add: Callable[[pa.RecordBatch, np.ndarray], None]) -> None:
         """Call ``add`` with each batch of the chosen meters' rows, and those meters' numbers."""
@@ -162,7 +166,7 @@ class Survey:
                 until_s[meter] = max(until_s[meter], latest_s)
         return expected_s
 
-    def _ranked(self, has_curve: np.ndarray) -> list[int]:
+    def _ranked(self, meters: set[int], has_curve: np.ndarray) -> list[int]:
         """Order the meters by their alerts, then those with no readings or an unwatched battery,
         then those with a curve, and then by name."""
         unwatched = {meter for meter, battery in self.batteries.items() if battery.is_unwatched}
@@ -171,5 +175,4 @@ class Survey:
             needs_care = meter in unwatched or meter in self.blank
             return self.alerts.rank(meter), not needs_care, not has_curve[meter], self.names[meter]
 
-        found = {*np.flatnonzero(has_curve).tolist(), *self.alerts.counts, *self.events.counts}
-        return sorted(found | self.batteries.keys() | self.blank, key=rank)
+        return sorted(meters, key=rank)

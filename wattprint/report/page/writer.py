@@ -54,7 +54,8 @@ def write_report(
 
     Args:
         folder: The results of a backfill or of a stream, which may be running.
-        site: A site file or a ``Site``, for its tariff. The next three arguments come before it.
+        site: A site file or a ``Site``. It gives the tariff, and the batteries that should have
+            readings. The next three arguments come before its tariff.
         tariff: The price of an imported kWh at all times. The reader can change it on the page.
         feed_in: What an exported kWh earns. By default it earns nothing.
         currency: The sign to show beside costs.
@@ -67,7 +68,8 @@ def write_report(
     Raises:
         InputError: If an option is wrong, the folder has no results, or a file in it is damaged.
     """
-    folder, rates = os.fspath(folder).rstrip("/") or "/", load_site(site, storage).tariff
+    folder, site = os.fspath(folder).rstrip("/") or "/", load_site(site, storage)
+    rates = site.tariff
     for name, price in ("the tariff", tariff), ("the feed-in price", feed_in):
         if price is not None and not 0 <= price < math.inf:
             raise InputError(f"{name} must be a price of zero or more, not {price}")
@@ -85,8 +87,12 @@ def write_report(
     zone = usual_zone(zones) if stated is None else Zone(stated)
     prices = _timed_prices(rates, zone, stated is not None, storage)
     varies = prices.varies if prices else [False, False]
-    survey = _survey(folder, storage, zone, chosen, factor * _CURVE_CELLS, prices)
-    if not survey.ranked and not survey.rejects.total and not survey.meters.left_out:
+    survey = _survey(folder, storage, zone, chosen, factor * _CURVE_CELLS, prices, site.meters)
+    if (
+        set(survey.ranked) <= survey.blank
+        and not survey.rejects.total
+        and not survey.meters.left_out
+    ):
         wanted = ", ".join(f"{result}/" for result in RESULTS)
         raise InputError(f"{folder} holds no results yet: there are no rows in {wanted}")
     survey.meters.check_chosen({survey.names[meter] for meter in survey.ranked}, folder)

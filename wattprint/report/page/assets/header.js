@@ -39,7 +39,7 @@ function energyTile(summary) {
 
 function qualityTile({ summary, meter, report }) {
   const coverage = coverageOf(summary);
-  if (summary.isBlank) return tile("quality", "Time with readings", "0%", "no row has a value", ".warning");
+  if (summary.isBlank) return tile("quality", "Time with readings", "0%", "no usable reading", ".warning");
   if (!coverage) return !meter && tile("quality", "Rejects", number(report.rejects.total), "inputs refused");
   const { read, missing, filled } = timeShares(coverage);
   if (summary.blankMeters) {

@@ -55,7 +55,7 @@ function blankCard({ summary, meter, report }) {
   return el(
     "div.card.blank",
     el("h3", "No readings"),
-    el("p", `The input has rows for ${some(summary.blankMeters ?? 1, "meter")}, but not one with a value. Nothing there was measured or checked. Check the meter and its connection.`),
+    el("p", `The input or the site file names ${some(summary.blankMeters ?? 1, "meter")} with no usable reading. Nothing there was measured or checked. Check the meter and its connection.`),
     !meter && [list, paged(list, blank, ({ name }) => el("li", meterLink(name)), 5)],
   );
 }
