@@ -162,7 +162,7 @@ def test_findings_follow_from_the_numbers_and_carry_their_trust(show, tmp_path, 
     }
     put(tmp_path, "power", curves("m", 3600, start, **watts))
     skills = {"dishwasher": 0.9, "washer_dryer": 0.1, "fridge": 0.75}
-    trust = [Trust(name, Skill(right, right, 0, right)) for name, right in skills.items()]
+    trust = [Trust(name, Skill(r, r, 0, r, 5, r)) for name, r in skills.items()]
     write_trust([TrustGroup(None, trust)], f"{tmp_path}/trust.json", LOCAL)
     page = show(tmp_path, site=site(tmp_path, TIME_OF_USE))
     found = {
@@ -172,7 +172,7 @@ def test_findings_follow_from_the_numbers_and_carry_their_trust(show, tmp_path, 
 
     minutes = [datetime.fromtimestamp(start + 60 * k, UTC) for k in range(60 * 1440)]
     yearly = 876 * np.mean([time_of_use(minute)[0] for minute in minutes])
-    assert f"100 W. That is 876 kWh or €{yearly:.0f} a year" in found.pop("Standby")
+    assert f"100 W. That is 876 kWh a year, which costs €{yearly:.0f}." in found.pop("Standby")
     moving = found.pop("Dishwasher could run at cheaper hours")
     assert f"from 00:00, it would have cost €{60 * 0.0875:.2f}" in moving
     assert f"saves €{365 * (0.3217 - 0.0875):.0f} a year" in moving

@@ -248,15 +248,26 @@ def test_any_one_folder_makes_a_page_that_promises_nothing(show, tmp_path, resul
     expect(show(tmp_path).locator("#alerts .calm")).to_contain_text(words)
 
 
-def test_each_estimate_has_its_trust_and_a_trace_is_doubted(show, tmp_path):
-    put(tmp_path, "power", power("house", np.arange(1440)))
-    names = "fridge", "battery"
-    trust = [Trust(names[0], Skill(0.9, 0.8, 0, 0.1)), Trust(names[1], Skill(0.9, 0.8, 1e6, 0.9))]
-    write_trust([TrustGroup(["house"], trust)], f"{tmp_path}/trust.json", LOCAL)
-    card = show(tmp_path).locator(".trust")
-    expect(card.locator("tr", has_text=names[0])).to_contain_text("good90% right, 80% found")
-    expect(card.locator("tr", has_text=names[1])).to_contain_text("doubtfulonly a trace")
-    expect(card).to_contain_text("simulated homes")
+def test_each_estimate_has_its_own_models_trust_and_unexplained_export_lowers_it(show, tmp_path):
+    for meter, model, other_w in ("old", "a", 9), ("new", "b", 9), ("sunny", "b", -900):
+        table = steady(meter, range(60), fridge=90, kettle=0.01, other=other_w)
+        put(tmp_path, "power", table.set_column(5, "model", [[model] * len(table)]))
+    kettle = Trust("kettle", Skill(0.9, 0.9, 10, 0.9))
+    groups = [
+        TrustGroup(None, [Trust("fridge", Skill(right, right, 0, right, 5, right)), kettle], model)
+        for model, right in [("a", 0.6), ("b", 0.9)]
+    ]
+    write_trust(groups, f"{tmp_path}/trust.json", LOCAL)
+    page = show(tmp_path)
+    assert rows(page, ".trust")[0][:2] == ["Fridge", "rough"]
+    open_meter(page, "new")
+    assert rows(page, ".trust") == [
+        ["Fridge", "good", "90% right, 90% found in 5 real homes"],
+        ["Kettle", "doubtful", "only a trace"],
+    ]
+    page.go_back()
+    open_meter(page, "sunny")
+    assert rows(page, ".trust")[0][:2] == ["Fridge", "doubtful"]
 
 
 def test_names_stay_text(show, tmp_path):

@@ -62,6 +62,12 @@ class Days(NamedTuple):
     generated_wh: float
     costs: Costs | None
 
+    @property
+    def hides_solar(self) -> bool:
+        """Whether more than a trace was exported, with no row that says where it came from."""
+        has_source = SOLAR in self.names or _battery_row(self.names) is not None
+        return not has_source and bool(self.exported_wh.sum() > 0.01 * self.energy_wh.sum() + 5)
+
 
 class Energy:
     """Adds up readings by meter and day. An interval counts for the day in which it starts.

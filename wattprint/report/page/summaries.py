@@ -85,6 +85,7 @@ def _energy(days: Days | None) -> dict[str, Any]:
         "wh": days.energy_wh.sum(axis=1).round(3).tolist(),
         "exportedWh": round(float(days.exported_wh.sum()), 3),
         "generatedWh": round(days.generated_wh, 3),
+        "hidesSolar": days.hides_solar,
         "meterDays": int(days.meters.sum()),
         "negativeShare": round(days.negative_hours / max(float(days.hours.sum()), 1e-9), 5),
     } | (_costs(days.costs) if days.costs else {})

@@ -24,7 +24,6 @@ from wattprint.report.page.trust import Verdicts
 from wattprint.report.page.zone import Zone
 from wattprint.schemas.meters import read_meters
 from wattprint.schemas.records import DAY_S
-from wattprint.schemas.trust import read_trust
 
 _URGENT_METERS = 12
 
@@ -63,7 +62,7 @@ class Survey:
     ) -> None:
         self._files, self.meters = files, MeterNumbers(chosen)
         self.alerts, self.events, self.rejects = Alerts(), EventLog(), Rejects()
-        self.verdicts = Verdicts(read_trust(files.folder, files.storage))
+        self.verdicts = Verdicts(files)
         self.urgent_curves, self.curves = Curves(most_cells), Curves(most_cells)
         self.energy = {
             "power": Energy(zone, is_mains=True, prices=prices),

@@ -74,7 +74,6 @@ function fewAppliancesNotes(summary) {
   const { covered, unestimated, coarse, shortest, longest, meters } = summary.power;
   const during = (seconds) => (seconds < covered ? `For ${percent(seconds / covered)} of the ${meters > 1 ? "meters' " : ""}time, readings` : "Readings");
   const spacing = `${shortest < longest ? "up to " : ""}${duration(longest)} apart`;
-  const hidesSolar = summary.exportedWh > 0.01 * sum(summary.wh) && !summary.generatedWh && !summary.appliances.some(isBattery);
   return [
     unestimated > 0 &&
       el(
@@ -86,7 +85,7 @@ function fewAppliancesNotes(summary) {
       ),
     coarse > 0 &&
       el("p.why", `${during(coarse)} are ${spacing}. Short uses blur together then, so fewer appliances can be told apart. Most need a reading every minute.`),
-    hidesSolar &&
+    summary.hidesSolar &&
       unestimated < covered &&
       el("p.why", "Power was exported, but the readings do not say what was generated. Solar panels hide appliances from a net meter, so their energy is understated here. Add the panels' column with ", el("code", "--solar"), "."),
   ];

@@ -37,7 +37,7 @@ function finding(title, text, [word, grounds]) {
 /** Returns the yearly energy of a steady load, and its cost at an appliance's own mean price. */
 function yearText(watts, usage) {
   const wh = (watts * YEAR) / HOUR;
-  return [`${number(wh / 1000)} kWh`, hasPrice("tariff") && [" or ", money((costOf(usage) * wh) / usage.wh, 0)], " a year"];
+  return [`${number(wh / 1000)} kWh a year`, hasPrice("tariff") && [", which costs ", money((costOf(usage) * wh) / usage.wh, 0)]];
 }
 
 function standbyFinding(meter, wholeDays) {

@@ -1,7 +1,7 @@
 // The page's data, and the part of it that one view shows.
 
 /** What a summary says of the rows in `power/`. */
-const ENERGY_KEYS = "period power appliances wh paid exportedWh earned unpricedWh generatedWh meterDays negativeShare trust".split(" ");
+const ENERGY_KEYS = "period power appliances wh paid exportedWh earned unpricedWh generatedWh hidesSolar meterDays negativeShare trust".split(" ");
 
 class Report {
   /** Reads what contents.py packed. A meter's details are unpacked only when they are shown. */
