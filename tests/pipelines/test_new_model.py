@@ -10,6 +10,8 @@ from tests.brokers import IDLE, running, send, wait_for
 from wattprint.data.simulator import stick_charger
 from wattprint.models import Starter, model_id
 from wattprint.pipelines import backfill, stream
+from wattprint.schemas.storage import LOCAL
+from wattprint.schemas.trust import read_trust
 
 
 def test_a_new_model_leaves_no_gap_and_raises_no_alert_about_the_past(
@@ -30,6 +32,8 @@ def test_a_new_model_leaves_no_gap_and_raises_no_alert_about_the_past(
     ids = np.array(rows["model"].to_pylist())
     assert np.count_nonzero(ids[1:] != ids[:-1]) == 1
     assert (ids[0], ids[-1]) == (model_id(Starter.shipped().at(SITE)), model_id(disaggregator))
+    trusted = {group.model: bool(group.appliances) for group in read_trust(str(out), LOCAL)}
+    assert trusted == {ids[0]: True, ids[-1]: False}
     assert not sent_ids(kafka, "alerts")
     backfill(write_file(readings, tmp_path / "m.csv"), disaggregator, tmp_path / "all", site=SITE)
     assert len(read(tmp_path / "all", "alerts"))

@@ -40,7 +40,7 @@ ModelClasses = Annotated[
     ),
 ]
 SitePath = Annotated[
-    str | None, Option(metavar="FILE", help="TOML: the battery's limits, the home's appliances.")
+    str | None, Option(metavar="FILE", help="TOML: battery limits, appliances, the tariff.")
 ]
 Results = Annotated[str, Option(metavar="DIR", help="The folder for the results.")]
 Brokers = Annotated[str, Option(metavar="HOSTS", help="host:port, with commas between several.")]

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal
 
 from wattprint.data.units import SPELLED_UNIT, Unit, find_unit
@@ -125,6 +126,12 @@ class Meaning:
 
 def words_of(name: str) -> list[str]:
     """Split a name into words in lower case, without accents and without its unit."""
+    return _spelled(name).split()
+
+
+@lru_cache(maxsize=4096)
+def _spelled(name: str) -> str:
+    """Thousands of files may have the same columns, so the result is remembered."""
     text = SPELLED_UNIT.sub(" ", _JOINED_UNIT.sub(" ", name))
     for register, word in _REGISTERS.items():
         text = re.sub(register, word, text)
@@ -133,7 +140,7 @@ def words_of(name: str) -> list[str]:
     text = " ".join(re.findall(r"co2|[^\W\d_]{1,40}|\d+", text.casefold()))
     for phrase, word in _PHRASES.items():
         text = re.sub(phrase, word, text)
-    return text.split()
+    return text
 
 
 def kind_of_word(word: str) -> str:

@@ -108,7 +108,7 @@ def run_on_cluster(
     topic_ids = job.kafka.ensure_topics(list(job.topics.values()), STORAGE)
     is_flink = bool(master) or "flink" in runner
     address = job.options.metrics_host, job.options.metrics_port
-    with serving(*address, partial(_figures, master, name)):
+    with serving(*address, partial(_figures, str(master), name)):
         result = submit(
             partial(build, job, topic_ids=topic_ids, keeps_order=is_flink), [*defaults, *flags]
         )
