@@ -18,6 +18,7 @@ MODULES = {
     "backfill": [],
     "report": [],
     "stream": ["--skip", "latency", "soak", "flink"],
+    "capacity": [],
 }
 
 

@@ -1,6 +1,6 @@
 """The stream's throughput, latency and memory, on simulated fleets and a real broker.
 
-Throughput is timed on one core, beside a bare kafka-python loop over the same messages.
+Throughput is in CPU time on one core, beside a bare kafka-python loop over the same messages.
 """
 
 import argparse
@@ -80,13 +80,13 @@ def _time_stream(kafka, model, skipped, total):
 
     def on_status(status):
         if status.messages > skipped and not begun:
-            begun.extend([time.perf_counter(), status.messages])
+            begun.extend([time.process_time(), status.messages])
         if status.messages == total:
             stop.set()
 
     with tempfile.TemporaryDirectory() as out:
         last = stream(kafka, model, out, on_status=on_status, stop=stop)
-        rate = (total - begun[1]) / (time.perf_counter() - begun[0])
+        rate = (total - begun[1]) / (time.process_time() - begun[0])
     assert not last.rejects
     assert last.estimates or last.events
     return rate
@@ -113,8 +113,8 @@ def _time_bare(kafka, topic, skipped, total):
                 decode(record.value)
             count += len(records)
         if count > skipped and not begun:
-            begun = time.perf_counter(), count
-    return (total - begun[1]) / (time.perf_counter() - begun[0])
+            begun = time.process_time(), count
+    return (total - begun[1]) / (time.process_time() - begun[0])
 
 
 def run_live(brokers, models, loads, seconds, warm_up_s, flink=None):
@@ -131,7 +131,7 @@ def run_live(brokers, models, loads, seconds, warm_up_s, flink=None):
         with psutil.Popen(command, stderr=subprocess.PIPE, stdout=subprocess.PIPE) as process:
             try:
                 if flink:
-                    time.sleep(60)
+                    _await_history(kafka, fleets)
                     parents = [*flink.running("taskmanager"), *flink.running("workers")]
                     watched = [one for parent in parents for one in (parent, *parent.children())]
                 else:
@@ -148,6 +148,15 @@ def run_live(brokers, models, loads, seconds, warm_up_s, flink=None):
             case: _latencies(kafka, fleet, sent[case], warm_up_s) for case, fleet in fleets.items()
         }
     return latencies, *np.array(usage).T
+
+
+def _await_history(kafka, fleets):
+    """Wait until a job on a cluster reads, and has worked through the meters' history."""
+    sent = []
+    with contextlib.closing(consumer_of(kafka, kafka.topic("estimates"))) as consumer:
+        while len(sent) < 6 or ("power" in fleets and not 0 < sent[-2] == sent[-1]):
+            time.sleep(10)
+            sent.append(sum(consumer.end_offsets(list(consumer.assignment())).values()))
 
 
 def _drive(fleets, loads, seconds, watched):
@@ -177,7 +186,8 @@ def _latencies(kafka, fleet, sent, warm_up_s):
     while polled := consumer.poll(2000, 100_000):
         for record in (record for records in polled.values() for record in records):
             result = json.loads(record.value)
-            if result.get("change") == "running":
+            # An early estimate is timed by no reading of its own, so only final ones count.
+            if result.get("change") == "running" or result.get("final") is False:
                 continue
             time_s = datetime.fromisoformat(result["time"]).timestamp()
             turn = fleet.completing_turn(result["meter"], time_s)
