@@ -35,8 +35,8 @@ _PLAID_METADATA = re.compile(r"(meta\d?|meta_\d{4}|metadata_(submetered|aggregat
 _RECORD = re.compile(r"/\d+\.csv$")
 _UNLISTED = "records that PLAID's metadata does not list are passed over"
 _RESULT = re.compile(
-    r"/(power|events|alerts|battery|rejects|_readings|_checkpoints)/date=[\d-]{10}/"
-    r"(part-|live-\d+-of-\d+-)?[0-9a-f]{6,32}\.parquet$"
+    r"/(power|events|alerts|battery|circuits|rejects|_readings|_checkpoints)/date=[\d-]{10}/"
+    r"(part-|live-\d+-of-\d+-)?[0-9a-f]{6,32}\.parquet$|/ownership/part-0\.parquet$"
 )
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]

@@ -8,7 +8,8 @@ import numpy as np
 
 from wattprint.signal.compiled import kernel
 
-_PERIODS = range(4, 13)
+_LONGEST_PERIOD = 12
+_PERIODS = range(4, _LONGEST_PERIOD + 1)
 """The periods that are tried, in cycles. Those of 2 and 3 are found as 4 and 6."""
 _LEAST_W = 30.0
 """A smaller change between cycles is not taken for a burst."""
@@ -30,11 +31,18 @@ def burst_pattern(measures: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         Both are zero where nothing bursts.
     """
     pattern, periods = np.zeros_like(measures), np.zeros(measures.shape[1], int)
-    if np.count_nonzero(abs(np.diff(measures[0])) > _LEAST_W) >= 5:
+    if _has_many_edges(measures[0]):
         for period in _PERIODS:
             _add_pattern(measures - pattern, period, pattern)
             periods[(periods == 0) & (pattern[0] != 0)] = period
     return pattern, periods
+
+
+@kernel
+def _has_many_edges(watts: np.ndarray) -> bool:
+    """Whether five large changes come within three of the longest periods, as in any burst."""
+    edges = np.flatnonzero(np.abs(np.diff(watts)) > _LEAST_W)
+    return len(edges) > 4 and (edges[4:] - edges[:-4]).min() <= 3 * _LONGEST_PERIOD
 
 
 @kernel

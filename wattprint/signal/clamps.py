@@ -12,6 +12,7 @@ import numpy as np
 
 from wattprint.schemas.events import Event
 from wattprint.schemas.waveforms import MAX_PHASES
+from wattprint.signal.compiled import kernel
 
 _STRONG, _WEAK = 3.0, 1.5
 """The log odds from an inrush, a sag or a rest at zero, and at most from a gain in harmonics."""
@@ -29,35 +30,37 @@ def has_inrush(change_w: np.ndarray, step_w: float) -> bool:
     return bool(len(change_w) and (change_w * np.sign(step_w)).max() > 1.5 * abs(step_w) + 30)
 
 
+@kernel
 def step_evidence(
-    step_w: float, surges: bool, volts: Sequence[np.ndarray], means: Sequence[np.ndarray]
+    step_w: float, surges: bool, before_v: np.ndarray, after_v: np.ndarray, phasors: np.ndarray
 ) -> float:
     """Return the log odds, from one step, that the clamp is not reversed.
 
     Args:
         step_w: The change in power, with the sign that was measured.
         surges: Whether the step has an inrush.
-        volts: The RMS voltage of each cycle before the step, and of each after it.
-        means: The (2, points) mean cycle of volts and amperes before the step, and after it.
+        before_v, after_v: The RMS voltage of each cycle before the step, and after it.
+        phasors: (2, 2, harmonics) before and after the step, the voltage and the RMS current.
     """
-    odds_on, level = _STRONG * surges, volts[0].mean()
-    sag = level - volts[1].mean()
-    flicker = np.hypot(volts[0].std(), volts[1].std())
+    odds_on, level = _STRONG * surges, before_v.mean()
+    sag, flicker = level - after_v.mean(), np.hypot(before_v.std(), after_v.std())
     if abs(sag) > 3 * flicker and _SUPPLY_OHMS[0] < abs(sag * level / step_w) < _SUPPLY_OHMS[1]:
         odds_on += _STRONG * np.sign(sag)
 
-    voltage, current = np.fft.rfft(means, norm="forward")[..., 1:16].transpose(1, 0, 2)
-    current *= np.sqrt(2) * level
-    before_va, after_va = np.linalg.norm(current, axis=1)
+    voltage, apparent = phasors[:, 0], phasors[:, 1] * level
+    before_va, after_va = _norm(apparent[0]), _norm(apparent[1])
     if min(before_va, after_va) < min(0.1 * abs(step_w), 15):
         odds_on += _STRONG * np.sign(after_va - before_va)
     # A heater, and to some degree an inverter, only mirrors the supply's own harmonics.
-    harmonics = current - (current[:, :1] / voltage[:, :1]).real * voltage
-    before, after = harmonics[:, 1:]
-    gain = (np.linalg.norm(after) - np.linalg.norm(before)) / (
-        np.linalg.norm(after - before) + 0.02 * abs(step_w) + 2
-    )
-    return float(np.sign(step_w) * (odds_on + _WEAK * gain))
+    before = apparent[0, 1:] - (apparent[0, 0] / voltage[0, 0]).real * voltage[0, 1:]
+    after = apparent[1, 1:] - (apparent[1, 0] / voltage[1, 0]).real * voltage[1, 1:]
+    gain = (_norm(after) - _norm(before)) / (_norm(after - before) + 0.02 * abs(step_w) + 2)
+    return np.sign(step_w) * (odds_on + _WEAK * gain)
+
+
+@kernel
+def _norm(phasors: np.ndarray) -> float:
+    return np.sqrt((phasors.real**2 + phasors.imag**2).sum())
 
 
 class Clamps(msgspec.Struct):

@@ -7,6 +7,7 @@ of the voltage.
 import numpy as np
 
 from wattprint.schemas import InputError
+from wattprint.signal.compiled import kernel
 from wattprint.signal.cycle_power import BLOCK_CYCLES
 from wattprint.signal.cycles import POINTS
 
@@ -48,11 +49,15 @@ def together(running: np.ndarray, switched_on: np.ndarray) -> np.ndarray:
     return both
 
 
+@kernel
 def block_noise(signature: np.ndarray) -> float:
     """Return the RMS amperes by which a signature's steady current differs between its blocks."""
-    blocks = signature[STEADY][: CYCLES // BLOCK_CYCLES * BLOCK_CYCLES]
-    means = blocks.reshape(-1, BLOCK_CYCLES, POINTS).mean(axis=1)
-    return float(np.sqrt(means.var(axis=0, ddof=1).mean()))
+    count = CYCLES // BLOCK_CYCLES
+    means = np.zeros((count, POINTS))
+    for cycle in range(count * BLOCK_CYCLES):
+        means[cycle // BLOCK_CYCLES] += signature[CURRENT + 1 + cycle]
+    deviations = (means - means.sum(axis=0) / count) / BLOCK_CYCLES
+    return np.sqrt((deviations**2).sum() / (POINTS * (count - 1)))
 
 
 def has_start(signatures: np.ndarray) -> np.ndarray:

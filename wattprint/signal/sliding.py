@@ -30,21 +30,21 @@ def sliding_rank(values: np.ndarray, size: int, rank: int) -> np.ndarray:
 
     Each result is the value that has ``rank`` others below it, in a window of ``size`` values.
     """
-    ranked, window = np.empty((len(values), values.shape[1] - size + 1)), np.empty(size)
+    ranked = np.empty((len(values), values.shape[1] - size + 1))
+    window, rest = np.empty(size), np.empty(size + 1)
     for row in range(len(values)):
         window[:] = np.inf
+        rest[0], rest[size] = -np.inf, np.inf
         for k in range(values.shape[1]):
             new, old = values[row, k], values[row, k - size] if k >= size else np.inf
-            at = 0
-            for other in range(size):
-                at += window[other] < old
-            while at and window[at - 1] > new:
-                window[at] = window[at - 1]
-                at -= 1
-            while at < size - 1 and window[at + 1] < new:
-                window[at] = window[at + 1]
-                at += 1
-            window[at] = new
+            # Both loops keep the window sorted without a branch, so they run on vector units.
+            for at in range(size - 1):
+                lower, higher = window[at], window[at + 1]
+                rest[at + 1] = lower if lower < old else higher
+            for at in range(size):
+                lower, higher = rest[at], rest[at + 1]
+                capped = new if new < higher else higher
+                window[at] = lower if lower > capped else capped
             if k >= size - 1:
                 ranked[row, k - size + 1] = window[rank]
     return ranked

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from wattprint.signal.compiled import kernel
 from wattprint.signal.cycle_power import BLOCK_CYCLES, STATE_CYCLES, CyclePower, SteadyState
 
 MIN_STEP_W = 15.0
@@ -112,13 +113,7 @@ class StepFinder:
 
     def _jump_onset(self, cycle: int, jump: np.ndarray) -> _Onset:
         """Trace a jump back to its start. It was found at the middle of its cycles."""
-        limit = np.maximum(2 * self.load.tolerance[:, cycle], 0.05 * np.hypot(*jump))
-        power, quiet = self.load.power, cycle
-        while quiet > max(cycle - BLOCK_CYCLES, 1):
-            earlier = power[:, np.maximum(quiet - 1 - np.array([2, BLOCK_CYCLES]), 0)].T
-            if (abs(power[:, quiet - 1] - earlier) <= limit).all(axis=1).any():
-                break
-            quiet -= 1
+        quiet = _quiet_until(self.load.power, self.load.tolerance, cycle, jump[0], jump[1])
         # The last quiet cycle is left out. It may hold a small part of the jump, which would matter
         # if the load that is already running is small.
         return _Onset(cycle, quiet - (quiet > BLOCK_CYCLES), jump)
@@ -285,3 +280,20 @@ class StepFinder:
         """Return inverse-variance weights that turn watts and var into a share of a step."""
         weights = step / self.load.tolerance[:, onset.cycle] ** 2
         return weights / (weights @ step + 1e-12)
+
+
+@kernel
+def _quiet_until(
+    power: np.ndarray, tolerance: np.ndarray, cycle: int, jump_w: float, jump_var: float
+) -> int:
+    """Go back from a jump, by up to a block, to a cycle that repeats the one 2 or 6 before it."""
+    least = 0.05 * np.hypot(jump_w, jump_var)
+    limit_w, limit_var = max(2 * tolerance[0, cycle], least), max(2 * tolerance[1, cycle], least)
+    quiet = cycle
+    while quiet > max(cycle - BLOCK_CYCLES, 1):
+        for lag in 2, BLOCK_CYCLES:
+            change = np.abs(power[:, quiet - 1] - power[:, max(quiet - 1 - lag, 0)])
+            if change[0] <= limit_w and change[1] <= limit_var:
+                return quiet
+        quiet -= 1
+    return quiet

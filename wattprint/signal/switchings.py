@@ -12,7 +12,7 @@ from wattprint.signal.bursts import burst_pattern
 from wattprint.signal.captures import CAPTURE_CYCLES, capture_step
 from wattprint.signal.clamps import has_inrush, step_evidence
 from wattprint.signal.cycle_power import BLOCK_CYCLES, CyclePower, SteadyState
-from wattprint.signal.cycles import Cycles, resample_cycles
+from wattprint.signal.cycles import POINTS, Cycles, resample_cycles
 from wattprint.signal.signatures import CYCLES, signature
 from wattprint.signal.steps import IDLE_W, Step, StepFinder
 
@@ -21,6 +21,8 @@ _GAP_S = 0.5
 _REACTIVE_SHARE = 0.1
 """If a step's watts are below this share of its var, their sign may be the clamp's phase error."""
 _TRANSIENT_CYCLES = 10
+_TO_PHASORS = np.fft.rfft(np.eye(POINTS), norm="forward")[:, 1:16] * np.sqrt(2)
+"""Turns a cycle into the RMS phasors of its first 15 harmonics."""
 
 
 class Switching(NamedTuple):
@@ -118,7 +120,7 @@ class _Stretch:
             direction = 1 if levels[:, 0].sum() > -_REACTIVE_SHARE * abs(rise_var) else -1
         loaded, bare = (1, 0) if is_on else (0, 1)
 
-        means = [side.mean(axis=1) for side in points]
+        means = np.array([side.mean(axis=1) for side in points])
         bare_voltage, bare_current = means[bare]
         exponent = np.median(load.exponent[step.before.start : step.after.stop])
         siemens = (exponent - 1) * levels[bare, 0] / bare_voltage.var()
@@ -137,7 +139,8 @@ class _Stretch:
             direction * switched_current(*points[loaded]),
             direction * switched_current(*self._without_bursts(starting, step.after.rows)),
         )
-        nearby = cycles.volts[step.before.rows], cycles.volts[step.after.rows]
+        before_v, after_v = cycles.volts[step.before.rows], cycles.volts[step.after.rows]
+        evidence = step_evidence(rise_w, surges, before_v, after_v, means @ _TO_PHASORS)
         return Switching(
             cycles.start[onset],
             cycles.start[step.cycle],
@@ -147,12 +150,14 @@ class _Stretch:
             found,
             0 if is_reactive else direction,
             clarity=min(0.7 + 0.3 * min(state.cycles for state in states) / BLOCK_CYCLES, 1),
-            evidence=0.0 if is_reactive else step_evidence(rise_w, surges, nearby, means),
+            evidence=0.0 if is_reactive else evidence,
         )
 
     def _levelled(self, state: SteadyState) -> np.ndarray:
         """Return (2, cycles, POINTS) a state's cycles, shifted so that their mean is its level."""
         points = self._without_bursts(state.rows, state.rows)
+        if not state.ahead:
+            return points
         return points + (state.weights @ points - points.mean(axis=1))[:, None]
 
     def _without_bursts(self, rows: slice, steady: slice) -> np.ndarray:

@@ -1,7 +1,6 @@
 """The state machine that takes a meter's named events, one second after another."""
 
 import math
-import operator
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -174,54 +173,48 @@ class LoadFollower:
         for second in state.waiting:
             if second.number >= state.minute.start_s + 60 or second.number < state.minute.start_s:
                 self._close_minute(state, second.number, found)
-            events = [
-                part
-                for event in second.events
-                if (turned := oriented(event, directions))
-                for part in self._parts(turned, state.profile)
-            ]
-            self._take_second(state, second, events, directions, panel, found)
+            changes = self._take_events(state, second, directions, panel, found)
+            if second.watts:
+                _take_power(state, second, directions, changes)
             if second.number % 60 == 59:
                 self._close_minute(state, second.number + 1, found)
         state.waiting = []
 
-    def _take_second(
+    def _take_events(
         self,
         state: MeterLoads,
         second: Second,
-        events: list[Event],
         directions: Sequence[int],
         panel: Panel,
         found: Followed,
-    ) -> None:
-        """Name a second's events, enter them in the ledger, and add up the loads' energy."""
-        ledger, number = state.ledger, second.number
-        running = [self._grouped(e, state, panel) for e in events if e.change == "running"]
-        ledger.resume(number, running)
-        joules: dict[str, float] = defaultdict(float)
-        passed, named = 0.0, list(running)
+    ) -> dict[str, float]:
+        """Name a second's events, and enter them in the ledger.
+
+        Returns each load's joules in this second, less those that its watts at the end would give.
+        """
+        ledger, number, changes = state.ledger, second.number, dict[str, float]()
+        if not second.events:
+            ledger.resume(number, ())
+            return changes
+        events = [
+            part
+            for event in second.events
+            if (turned := oriented(event, directions))
+            for part in self._parts(turned, state.profile)
+        ]
+        named = [self._grouped(e, state, panel) for e in events if e.change == "running"]
+        ledger.resume(number, named)
         for event in (event for event in events if event.change != "running"):
-            share = min(max(event.onset_ns / SECOND_NS - number, passed), 1)
-            for load in ledger.loads:
-                joules[load.name] += load.watts * (share - passed)
+            passed = min(max((event.onset_ns - number * SECOND_NS) / SECOND_NS, 0), 1)
+            before = [(load.name, load.watts) for load in ledger.loads]
             named.append(event := self._grouped(event, state, panel))
             ledger.switch(number, event)
-            passed = share
+            for name, watts in before + [(load.name, -load.watts) for load in ledger.loads]:
+                changes[name] = changes.get(name, 0) + watts * passed
         for event in named:
             name = panel.devices.get(event.appliance.casefold(), event.appliance)
             found.events.append((number, event._replace(appliance=name)))
-        if not second.watts:
-            return
-        watts = sum(map(operator.mul, second.watts, directions, strict=False))
-        var = sum(map(operator.mul, second.var, directions, strict=False))
-        state.profile.generates |= watts < _EXPORT_W
-        ledger.check(number, watts, var, state.profile.generates)
-        for load in ledger.loads:
-            joules[load.name] += load.watts * (1 - passed)
-        state.minute.seconds.append(number)
-        state.minute.mains.append(round(watts, 3))
-        for name, energy in joules.items():
-            state.minute.joules[name] = state.minute.joules.get(name, 0) + energy
+        return changes
 
     def _close_minute(self, state: MeterLoads, second: int, found: Followed) -> None:
         """Give the open minute with the appliances' final names, and open that of ``second``."""
@@ -233,7 +226,7 @@ class LoadFollower:
         joules = {name: 0.0 for name in names.values() if name != BATTERY}
         for device, energy in minute.joules.items():
             if name := names.get(device.casefold()):
-                joules[name] = joules.get(name, 0) + energy
+                joules[name] = joules.get(name, 0) + max(energy, 0)
         # A battery is watched, so it has readings only from its first charge on.
         state.profile.has_battery |= BATTERY in joules
         if state.profile.has_battery:
@@ -281,6 +274,23 @@ class LoadFollower:
     @cached_property
     def _library(self) -> Library | None:
         return self.model.library()
+
+
+def _take_power(
+    state: MeterLoads, second: Second, directions: Sequence[int], changes: dict[str, float]
+) -> None:
+    """Check the ledger against a second's total, and add that second to the open minute."""
+    watts = math.sumprod(second.watts, signs := directions[: len(second.watts)])
+    if watts < _EXPORT_W:
+        state.profile.generates = True
+    ledger, minute = state.ledger, state.minute
+    ledger.check(second.number, watts, math.sumprod(second.var, signs), state.profile.generates)
+    minute.seconds.append(second.number)
+    minute.mains.append(round(watts, 3))
+    for load in ledger.loads:
+        minute.joules[load.name] = minute.joules.get(load.name, 0) + load.watts
+    for name, joules in changes.items():
+        minute.joules[name] = minute.joules.get(name, 0) + joules
 
 
 def _spectra(event: Event) -> Spectra:
