@@ -4,11 +4,12 @@ Each trial trains on four weeks of mains alone, and scores the four weeks after 
 shorter than that or have gaps, so their days are joined, and repeated as needed.
 """
 
+import time
 from functools import cache, partial
 
 import numpy as np
 
-from benchmarks.harness import row, run_parts, timed
+from benchmarks.harness import row, run_parts
 from testkit.charger_trials import DAY, DAYS, alerts_of, discover, trial
 from wattprint.data import discover as discover_files
 from wattprint.data import load_power
@@ -38,9 +39,10 @@ def eight_weeks(path):
 
 
 def cases(data):
-    """Each home with each shape of charge, at 100 to 600 W, with 8 to 16 charges in four weeks."""
+    """Each home with four shapes of charge, at 100 to 600 W, with 8 to 16 charges in four weeks."""
     rng = np.random.default_rng(FIRST_SEED)
-    for number, (name, shape) in enumerate((n, s) for n in HOMES for s in SHAPES):
+    for number in range(4 * len(HOMES)):
+        name, shape = HOMES[number // 4], SHAPES[number % len(SHAPES)]
         top_w = float(np.exp(rng.uniform(np.log(100), np.log(600))))
         home = np.roll(eight_weeks(data / name), -DAY * int(rng.integers(2 * DAYS)))
         yield name, home, EbikeCharger(top_w, shape, FIRST_SEED + number), int(rng.integers(8, 17))
@@ -105,7 +107,7 @@ def _show(title, outcomes, without):
 def forbidden(data):
     """Two weeks of each home with a charger that training has found, and with an unknown one."""
     counts = np.zeros((2, 4), int)
-    for _, home, simulated, charges in list(cases(data))[::3]:
+    for _, home, simulated, charges in list(cases(data))[::4]:
         trained = discover(home[: DAYS * DAY] + simulated.power(DAYS, charges)[0])
         watts, listed = simulated.power(14, charges // 2, take=1)
         for total, charger in zip(counts, (trained, Charger()), strict=True):
@@ -126,12 +128,19 @@ def forbidden(data):
         row(title, *map(str, total))
 
 
+def _cpu_s(work):
+    start = time.process_time()
+    work()
+    return time.process_time() - start
+
+
 def speed(data):
     """A day of one meter, a reading at a time, as a stream takes it."""
     home = eight_weeks(data / HOMES[0])[: DAYS * DAY]
     mains = home + EbikeCharger(250, seed=FIRST_SEED).power(DAYS, 14)[0]
     index, charger, starter = np.arange(len(mains)), discover(mains), Starter.shipped()
-    rows = range(10 * DAY, 12 * DAY)
+    starter._estimate(mains[:2000], index[:2000], index[1600:1601])  # The first call compiles.
+    rows = range(10 * DAY, 11 * DAY)
 
     def each_row(context, estimate):
         model._blocks.clear()
@@ -145,14 +154,14 @@ def speed(data):
         for k in rows:
             list(watcher.follow_mains("m", state, index[k : k + 1], mains[k : k + 1]))
 
-    print("\nMicroseconds a reading\n")
+    print("\nCPU microseconds a reading\n")
     for name, work in {
         "The starter's estimate": partial(each_row, starter.context, starter._estimate),
         "The charger's estimate": partial(each_row, charger.context, charger.watts),
         "The charger's watch": watch,
     }.items():
-        row(name, timed(work, 2)[0] / len(rows) * 1e6)
-    row("Seconds to search four weeks", timed(lambda: discover(mains), 2)[0])
+        row(name, _cpu_s(work) / len(rows) * 1e6)
+    row("Seconds to search four weeks", _cpu_s(lambda: discover(mains)))
 
 
 if __name__ == "__main__":

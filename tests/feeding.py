@@ -57,7 +57,9 @@ class LivePower:
 
     def _new_steps(self):
         sampling = Sampling.of(self.model)
-        follower = BatteryFollower(Watcher(self.model.battery_, self.site), sampling)
+        follower = BatteryFollower(
+            Watcher(self.model.battery_, self.site, self.model.chargers()), sampling
+        )
         power = PowerStep(sampling, self.out, self.settings, 0)
         return power, HazardStep(follower, self.out, self.settings.roll_s, 0)
 

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.stats import cauchy
 
-from testkit.charger_trials import DAY, alerts_of, discover
+from testkit.charger_trials import DAY, alerts_of, discover, rows_of
 from wattprint.data import Home
 from wattprint.data.simulator.chargers import EbikeCharger
 from wattprint.models.hazards import Charger, Watch, Watcher, find_charger
@@ -63,13 +63,40 @@ def test_its_own_healthy_training_days_raise_nothing(rest, charger):
     assert alerts_of(charger, rest[0] + BIKE.power(14, 6)[0]) == []
 
 
+def test_each_fault_is_one_episode_and_the_rows_tell_the_same_story(charger, week):
+    mains, charges = week
+    faults = [charge for charge in charges if charge.ending in ("stuck", "endless")]
+    rows, alerts = rows_of(charger, mains), alerts_of(charger, mains)
+    for charge in charges:
+        found = rows[charge.start : charge.start + len(charge.watts)].sum()
+        assert found == pytest.approx(charge.watts.sum(), rel=0.2)
+    for alert, fault in zip(alerts, faults, strict=True):
+        since, end = alert.since_ns // MINUTE_NS, alert.end_ns // MINUTE_NS
+        assert abs(since - fault.start) < 15
+        assert abs(end - fault.start - len(fault.watts)) < 60
+        assert alert.total_wh == pytest.approx(fault.watts.sum() / 60, rel=0.2)
+        assert alert.total_wh == pytest.approx(rows[since:end].sum() / 60, rel=0.1)
+        assert not alert.measured
+
+
 def test_a_site_files_limits_go_before_the_history(charger, rest):
     mains = rest[0] + BIKE.power(14, 6)[0]
     alerts = alerts_of(charger, mains[: 7 * DAY], Site(Ratings(max_charge_hours=1)))
     assert {(alert.hazard, alert.limit) for alert in alerts} == {("endless_charge", 1)}
 
 
-def test_each_forbidden_charge_that_a_plug_measures_is_an_alert():
+@pytest.mark.parametrize("is_known", [True, False])
+def test_where_charging_is_forbidden_each_charge_is_an_alert(rest, charger, is_known):
+    watts, charges = BIKE.power(7, 3, take=2)
+    alerts = alerts_of(
+        charger if is_known else Charger(), np.r_[rest[1] + watts, rest[0][:120]], FORBIDDEN
+    )
+    assert [alert.hazard for alert in alerts] == ["forbidden_charge"] * 3
+    for alert, charge in zip(alerts, charges, strict=True):
+        assert abs(alert.since_ns // MINUTE_NS - charge.start) < 30
+
+
+def test_so_is_each_charge_that_a_plug_measures():
     watts, charges = BIKE.power(7, 4)
     watcher, watch = Watcher(site=FORBIDDEN), Watch()
     alerts = watcher.follow_battery("m", watch, np.arange(len(watts)), watts)

@@ -65,7 +65,10 @@ def print_summary(summary: Summary, out: str) -> None:
     if summary.power_meters:
         meters = some(summary.power_meters, "meter")
         say(f"Power: {meters}, {summary.hours:,.1f} hours, in {out}/power")
-        print_energy(summary.energy_wh, summary.hours, summary.trust, summary.power_meters == 1)
+        is_single_home = summary.power_meters == 1
+        print_energy(
+            summary.energy_wh, summary.hours, summary.trust, is_single_home, summary.exports
+        )
     if summary.measured_batteries or summary.estimated_batteries:
         _print_alerts(summary, out)
     if summary.waveform_meters:
@@ -92,5 +95,7 @@ def _print_alerts(summary: Summary, out: str) -> None:
     say(f"Batteries: {watched}; {some(total, 'alert')}{where}")
     for alert in summary.worst_alerts:
         say(f"  {alert.severity}, {alert.meter}: {alert.message}")
+    if summary.worst_alerts:
+        say(f"  {summary.worst_alerts[0].advice}")
     if total:
         say()

@@ -47,7 +47,7 @@ class Sampling:
         For each interval that the model works at, the seconds before and after a row that its
         estimate depends on.
     follows_mains : bool
-        Whether the model can follow a battery through mains.
+        Whether the model can follow a battery or a charger through mains.
     """
 
     interval_s: int
@@ -61,7 +61,7 @@ class Sampling:
             if suited := model.at_interval(interval_s):
                 before, after, _ = suited.context
                 contexts_s[interval_s] = before * interval_s, after * interval_s
-        return cls(model.interval_s, contexts_s, model.battery_ is not None)
+        return cls(model.interval_s, contexts_s, bool(model.battery_ or model.chargers()))
 
     @cached_property
     def longest_context_s(self) -> tuple[int, int]:

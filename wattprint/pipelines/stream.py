@@ -123,6 +123,7 @@ def _transport(
 
 def _notes(models: Mapping[Kind, Model], site: Site) -> Iterator[str]:
     power = models.get("power")
-    if site.rates_batteries and isinstance(power, Disaggregator) and not power.battery_:
+    is_blind = isinstance(power, Disaggregator) and not (power.battery_ or power.chargers())
+    if site.rates_batteries and is_blind:
         yield "the model was trained with no battery to follow, so only measured ones are watched"
     yield from model_notes(power, site)

@@ -10,8 +10,14 @@ from wattprint.io.rows import Receipt
 from wattprint.io.trust import trust_of
 from wattprint.models import UNUSED_INVENTORY, Disaggregator, Model
 from wattprint.schemas import Reject
-from wattprint.schemas.alerts import NO_CHARGE_SEEN, NO_LIMITS, Alert, BatteryStatus
-from wattprint.schemas.records import OTHER
+from wattprint.schemas.alerts import (
+    NO_CHARGE_SEEN,
+    NO_LIMITS,
+    TOO_COARSE,
+    TOO_NOISY,
+    Alert,
+    BatteryStatus,
+)
 from wattprint.schemas.site import Site
 from wattprint.schemas.trust import Trust
 
@@ -24,6 +30,7 @@ class Summary:
         power_meters, waveform_meters: The number of meters with each kind of data.
         hours: The length of the rows in ``power/``, over all meters.
         energy_wh: Their energy, by appliance.
+        exports: Whether a home exports power that no solar column explains.
         trust: How far to trust the starter model's appliances.
         measured_batteries: The number of batteries that have a meter of their own.
         estimated_batteries: The number that were followed through mains.
@@ -37,6 +44,7 @@ class Summary:
     power_meters: int
     hours: float
     energy_wh: dict[str, float]
+    exports: bool
     trust: list[Trust]
     measured_batteries: int
     estimated_batteries: int
@@ -59,11 +67,12 @@ def summarise(
     batteries = [
         s for s in statuses if s.measured or s.reason != NO_CHARGE_SEEN or site.has_battery(s.meter)
     ]
-    is_unlabelled = bool(model and not model.needs_submeters)
+    exports = receipt.counts["exports"] > receipt.counts["intervals"] / 100
     return Summary(
         power_meters=len(receipt.power),
         hours=receipt.counts["seconds"] / 3600,
         energy_wh=dict(receipt.energy_wh) if receipt.power else {},
+        exports=exports,
         trust=_trust(model, receipt) if model else [],
         measured_batteries=sum(status.measured for status in batteries),
         estimated_batteries=sum(not status.measured for status in batteries),
@@ -76,7 +85,7 @@ def summarise(
         notes=[
             *notes,
             *model_notes(model, site),
-            *_power_notes(receipt, site, is_unlabelled, bool(batteries)),
+            *_power_notes(receipt, site, exports),
             *_battery_notes(batteries, site),
             *_unfound_notes(statuses, batteries),
         ],
@@ -100,9 +109,7 @@ def _trust(model: Disaggregator, receipt: Receipt) -> list[Trust]:
     return list({t.appliance: t for home in homes for t in trust_of(model, *home)}.values())
 
 
-def _power_notes(
-    receipt: Receipt, site: Site, is_unlabelled: bool, has_batteries: bool
-) -> Iterator[str]:
+def _power_notes(receipt: Receipt, site: Site, exports: bool) -> Iterator[str]:
     if absent := site.inventories.keys() - set(receipt.power):
         yield f"the site file lists appliances for {some_meters(absent)}, which the data lacks"
     if receipt.counts["lone_intervals"] > max(receipt.counts["intervals"] / 2, 2):
@@ -110,10 +117,10 @@ def _power_notes(
             "most readings of power lie many hours apart, too far to tell the energy between them; "
             "if they are energy or a counter, pass --unit"
         )
-    if is_unlabelled and (receipt.energy_wh.get(OTHER, 0) < 0 or has_batteries):
+    if exports:
         yield (
-            "solar panels or a battery hide appliances from a net meter, and a charge can pass "
-            "for one; the home's own consumption as mains shows more"
+            "mains exports power, and what generates it hides appliances; add a column solar (or "
+            "--solar), and one for any battery"
         )
 
 
@@ -134,6 +141,16 @@ def _battery_notes(batteries: list[BatteryStatus], site: Site) -> Iterator[str]:
         yield (
             f"the battery of {some_meters(unlimited)} was not checked, as it has no limits: its "
             "history must show three days and three charges, or else pass --site"
+        )
+    if noisy := [status.meter for status in batteries if status.reason == TOO_NOISY]:
+        yield (
+            f"faults of the battery of {some_meters(noisy)} are not watched for, as the home's "
+            "other loads would hide them or pass for them; measure it with a smart plug"
+        )
+    if coarse := [status.meter for status in batteries if status.reason == TOO_COARSE]:
+        yield (
+            f"no charger is watched in the mains of {some_meters(coarse)}, whose readings are "
+            "further apart than the model's; run train on them"
         )
 
 

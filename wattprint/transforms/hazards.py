@@ -41,8 +41,8 @@ class DetectHazards(Transform):
     From an unbounded input, an alert comes again when its episode turns critical and when it ends.
 
     Args:
-        model: A fitted disaggregator or its folder. If it was trained with a battery, that battery
-            is followed through each series' mains. Otherwise the series' ``battery`` is watched.
+        model: A fitted disaggregator or its folder. If it knows a battery or a charger, that is
+            followed through each series' mains. Otherwise the series' ``battery`` is watched.
         site: A site file or a ``Site``, with the batteries' limits.
         gathered: Set this if each element is a list of all of one meter's series. That saves the
             shuffle.
@@ -58,7 +58,9 @@ class DetectHazards(Transform):
 
     def expand(self, series: beam.PCollection) -> beam.PCollection:
         model = None if self.model is None else SharedModel(self.model, Disaggregator).get()
-        watcher = Watcher(model and model.battery_, load_site(self.site, STORAGE))
+        site = load_site(self.site, STORAGE)
+        chargers = model.at(site).chargers() if model else {}
+        watcher = Watcher(model and model.battery_, site, chargers)
         if model and self.out:
             follower = BatteryFollower(watcher, Sampling.of(model))
             if not self.live:
@@ -106,12 +108,13 @@ def _meter_of(series: PowerSeries) -> str:
 
 
 def _watch(blocks: Sequence[PowerSeries], watcher: Watcher, watch: Watch) -> list[Alert]:
-    """Follow one meter through these series. A tracker can use only those on its own grid."""
+    """Follow one meter through these series. Mains is followed on one grid only."""
     battery, mains, intervals_s = [], [], set()
+    mains_interval_s = watcher.mains_interval_s(blocks[0].meter)
     for block in blocks:
-        if watcher.tracker and block.interval_s == watcher.tracker.interval_s:
+        if block.interval_s == mains_interval_s:
             mains.append((block.index, block.mains))
-        elif not watcher.tracker and BATTERY in block.appliances:
+        elif not mains_interval_s and BATTERY in block.appliances:
             battery.append((block.index, block.appliances[BATTERY]))
             intervals_s.add(block.interval_s)
     meter, (interval_s, *others) = blocks[0].meter, intervals_s or [BATTERY_INTERVAL_S]

@@ -10,7 +10,7 @@ from wattprint.evaluation.charger.examples import simulated_homes
 from wattprint.evaluation.charger.training import train
 from wattprint.models.hazards.charger.classifier import SHIPPED
 
-_SIMULATED_HOMES, _STRETCHES = 500, 12_000
+_SIMULATED_HOMES, _STRETCHES = 500, 9000
 
 
 def main() -> None:

@@ -17,7 +17,10 @@ _DAY, _DAYS = 1440, 4
 _WINDOWS = 6
 """How many windows are searched in each simulated stretch of ``_DAYS``."""
 _MINUTES = 1, 1, 1, 1, 1, 1, 1, 2, 5, 10, 15, 15
-_LEAST_OVERLAP = 0.6
+_LEAST_OVERLAP, _LEAST_FAULT_OVERLAP = 0.6, 0.45
+"""The least intersection over union at which a proposal is a charge, or is a faulty one."""
+_MOST_EXCESS = 1.3
+"""A proposal with this many times a healthy charge's energy is not that charge."""
 _SAME_POWER, _OTHER_POWER = 0.07, 0.3
 """A search this close to a charger's power must find it. One this far from it must not."""
 
@@ -39,7 +42,7 @@ def background(homes: Sequence[np.ndarray], rng: np.random.Generator) -> np.ndar
         memory = rng.choice([0, 0.7, 0.95])
         noise = lfilter([1], [1, -memory], rng.standard_t(4, len(mains)))
         mains = mains + noise * np.exp(rng.uniform(-1, 1.8))
-    for start in rng.integers(len(mains), size=rng.poisson(1.5)):  # Something is left on.
+    for start in rng.integers(len(mains), size=rng.poisson(0.8)):  # Something is left on.
         minutes, watts = np.exp(rng.uniform(np.log([40, 15]), np.log([900, 250])))
         mains[start : start + int(minutes)] += watts
     return mains + rng.uniform(0, 100)
@@ -55,15 +58,16 @@ def examples(
         seed: Decides everything.
 
     Yields:
-        For each window, the classifier's inputs (proposals, FEATURES), and which are charges.
+        For each window, the classifier's inputs (proposals, FEATURES), and its labels
+        (proposals, 2): which proposals are charges, and which is the best for each charge.
     """
     rng = np.random.default_rng(seed)
     mains = background(real if rng.random() < 0.5 else simulated, rng)
-    if rng.random() < 0.3:  # A larger household.
+    if rng.random() < 0.15:  # A larger household.
         mains = mains + rng.uniform(0.3, 1) * background(real, rng)
     top_w = float(np.exp(rng.uniform(np.log(85), np.log(800))))
     charger = EbikeCharger(top_w, TRAINING_SHAPES[rng.integers(len(TRAINING_SHAPES))], seed)
-    watts, charges = charger.power(_DAYS, int(rng.integers(1, 4)), faulty=0.2)
+    watts, charges = charger.power(_DAYS, int(rng.integers(1, 4)), faulty=0.25)
     minutes = int(rng.choice(_MINUTES))
     mains = (mains + watts).reshape(-1, minutes).mean(axis=1)
     for start in rng.integers(len(mains), size=rng.poisson(0.5)):
@@ -94,7 +98,7 @@ def _as_discovered(charger: EbikeCharger, rng: np.random.Generator) -> Outline:
     """Return a charger's outline, with errors like those of its discovery."""
     _, charges = charger.power(20, 10, take=1)
     starts_w = [charge.watts[1] for charge in charges]
-    errors = rng.lognormal(0, [0.04, 0.015, 0.3, 0.3, 0.15])
+    errors = rng.lognormal(0, [0.06, 0.015, 0.3, 0.3, 0.15])
     return Outline(
         errors[0] * charger.top_w,
         errors[1] * float(np.median(starts_w)),
@@ -107,15 +111,15 @@ def _as_discovered(charger: EbikeCharger, rng: np.random.Generator) -> Outline:
 def _labels(
     window: Window, proposals: np.ndarray, charges: list[SimulatedCharge], first_min: int
 ) -> np.ndarray:
-    """Mark the one proposal that overlaps each charge best, if it does so well enough."""
-    labels, minutes = np.zeros(len(proposals), bool), window.minutes
+    """Mark the proposals that overlap each charge well enough, and the one that does so best."""
+    labels, minutes = np.zeros((len(proposals), 2), bool), window.minutes
     for charge in charges:
         truth = np.zeros(_DAYS * _DAY)
         truth[charge.start : charge.start + len(charge.watts)] = charge.watts
         truth = truth[first_min : first_min + WINDOW_MIN].reshape(-1, minutes).mean(axis=1)
         if not len(rows := np.flatnonzero(truth)):
             continue
-        overlaps = np.zeros(len(proposals))
+        overlaps, is_faulty = np.zeros(len(proposals)), charge.ending in ("stuck", "endless")
         for k in np.flatnonzero((proposals["start"] < rows[-1]) & (proposals["stop"] > rows[0])):
             proposal = proposals[k]
             watts = proposal_watts(window, proposal)
@@ -124,7 +128,9 @@ def _labels(
             # A charge that has ended must never pass for one that goes on.
             overruns = (proposal["stop"] - rows[-1]) * minutes > 45
             overlaps[k] *= not (proposal["ending"] in (RUNNING, STALLED) and overruns)
+            overlaps[k] *= is_faulty or watts.sum() < _MOST_EXCESS * truth.sum()
             overlaps[k] -= 0.1 * (proposal["ending"] == STALLED and charge.ending != "endless")
-        if len(overlaps) and overlaps.max() > _LEAST_OVERLAP:
-            labels[overlaps.argmax()] = True
+        is_close = overlaps > (_LEAST_FAULT_OVERLAP if is_faulty else _LEAST_OVERLAP)
+        labels[:, 0] |= is_close
+        labels[:, 1] |= is_close & (overlaps == overlaps.max(initial=0))
     return labels

@@ -9,7 +9,7 @@ from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_is_fitted
 
 from wattprint.models.base import Model
-from wattprint.models.hazards import BatteryTracker
+from wattprint.models.hazards import BatteryTracker, Charger
 from wattprint.models.power import readings, time_series
 from wattprint.models.settings import Interval, checked_settings
 from wattprint.schemas import InputError, ModelError
@@ -245,6 +245,10 @@ class Disaggregator(RegressorMixin, Model):
         """Return the sorted names of the meters for which ``for_meter`` gives another model."""
         return []
 
+    def chargers(self) -> dict[str, Charger]:
+        """Return the charger to watch in each meter's mains. The key "" stands for any other."""
+        return {}
+
     def trust(self) -> list[Trust]:
         """Return how far to trust each appliance, for a model that has no held-out scores."""
         return []
@@ -257,6 +261,8 @@ class Disaggregator(RegressorMixin, Model):
         """Yield a note for each thing that the site file asks for but the model cannot do."""
         if site.lists_appliances:
             yield UNUSED_INVENTORY
+        if forbids_any_charging(site):
+            yield "this model finds no charges in mains, so only measured ones count as forbidden"
 
     def atoms(self) -> np.ndarray:
         """Return the (appliances, atoms, readings) shapes, in watts, that the model looks for."""
@@ -303,6 +309,11 @@ class Disaggregator(RegressorMixin, Model):
         shifted = watts - self.lowest_w_
         share = np.minimum(self._shifted(mains) / np.maximum(shifted.sum(axis=1), 1e-9), 1)
         return shifted * share[:, None] + self.lowest_w_
+
+
+def forbids_any_charging(site: Site) -> bool:
+    """Return whether a site forbids charging at any meter."""
+    return not site.charging_allowed or not all(site.charging_allowed_at.values())
 
 
 def _checked_names(names: Sequence[str] | None, mains: np.ndarray, watts: np.ndarray) -> list[str]:

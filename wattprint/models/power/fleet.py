@@ -7,7 +7,8 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from wattprint.models.power.disaggregator import Disaggregator
+from wattprint.models.hazards import Charger
+from wattprint.models.power.disaggregator import Disaggregator, forbids_any_charging
 from wattprint.models.power.home import HomeModel
 from wattprint.models.power.starter import Starter
 from wattprint.schemas.inventory import in_usual_order
@@ -47,7 +48,7 @@ class Fleet(Disaggregator):
 
     def at(self, site: Site) -> Self:
         """Return a copy in which each model knows what the site file says of its meter."""
-        if not site.lists_appliances:
+        if not site.lists_appliances and not forbids_any_charging(site):
             return self
         models = {
             meter: model.at(Site(inventory=site.inventory_of(meter)))
@@ -73,6 +74,11 @@ class Fleet(Disaggregator):
     def cycle(self) -> int:
         """The period that all of the models share."""
         return math.lcm(*(model.cycle for model in self.parts_.values()))
+
+    def chargers(self) -> dict[str, Charger]:
+        """Return the charger of each meter that has one, and any that the default looks for."""
+        found = {meter: model.chargers().get("") for meter, model in self.parts_.items()}
+        return {meter: charger for meter, charger in found.items() if charger}
 
     def trust(self) -> list[Trust]:
         """Return how far to trust the default model."""

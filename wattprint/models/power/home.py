@@ -7,6 +7,8 @@ from typing import ClassVar, Self
 
 import numpy as np
 
+from wattprint.models.hazards import Charger
+from wattprint.models.hazards.overlong import overlong_watts
 from wattprint.models.power.disaggregator import Disaggregator
 from wattprint.models.power.starter import Starter
 from wattprint.models.power.starter.corrections import Mark
@@ -48,7 +50,7 @@ class HomeModel(Disaggregator):
         The starter's kinds that the sub-meters already cover.
     """
 
-    method = "home"
+    method = "stepnet+starter"
     part_methods: ClassVar = StepNet, Starter
     parts_: dict[str, Disaggregator]
     blends_: dict[str, tuple[str, float, float]]
@@ -103,6 +105,12 @@ class HomeModel(Disaggregator):
     def without_battery(self) -> Disaggregator | None:
         """If the battery was the only sub-meter, the starter model does all that is left."""
         return self.starter if self.stepnet.appliances_ == [BATTERY] else super().without_battery()
+
+    def chargers(self) -> dict[str, Charger]:
+        """Return the starter model's charger, even one whose rows come from a sub-meter's model."""
+        chargers = self.starter.chargers() if self.starter else {}
+        # One battery is followed through mains, and one that was measured in training goes first.
+        return {key: c for key, c in chargers.items() if not (c.found and self.battery_)}
 
     def trust(self) -> list[Trust]:
         """Return how far to trust the appliances that come from the starter model."""
@@ -178,6 +186,14 @@ class HomeModel(Disaggregator):
         if self.blends_:
             blended = self.stepnet._bounded(np.column_stack(list(watts.values())), mains[rows])
             watts = dict(zip(watts, blended.T, strict=True))
+        if self.battery_ and self.starter:  # The starter model's context covers what this needs.
+            overlong = overlong_watts(self.battery_, mains, index, rows)
+            is_overlong = overlong > np.maximum(watts[BATTERY], 0)
+            others = [name for name in watts if name != BATTERY]
+            free = np.maximum(mains[rows] - overlong, 0)
+            share = np.minimum(free / np.maximum(sum(watts[name] for name in others), 1e-9), 1)
+            watts |= {name: watts[name] * np.where(is_overlong, share, 1) for name in others}
+            watts[BATTERY] = np.where(is_overlong, overlong, watts[BATTERY])
         left = mains[rows] - sum(column for name, column in watts.items() if name != OTHER)
         for name in self._unmetered:
             watts[name] = np.clip(left, 0, guesses[name])

@@ -10,7 +10,7 @@ from wattprint.models.hazards.rules import OVERCHARGE
 from wattprint.schemas.site import Ratings
 from wattprint.signal.runs import consecutive_runs
 
-_LEAST_THRESHOLD = 0.75
+_LEAST_THRESHOLD = 0.8
 _MARGIN = 0.7
 """The doubt that an alert may leave, as a share of the least that the home's own loads left."""
 _TRIALS, _LEAST_FOUND = 24, 0.2

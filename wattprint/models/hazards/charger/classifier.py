@@ -21,11 +21,16 @@ class Classifier(NamedTuple):
     last: np.ndarray
     last_bias: np.ndarray
 
-    def probability(self, features: np.ndarray) -> np.ndarray:
-        """Return (n,) the probability that each row of (n, FEATURES) features is a charge."""
+    def probabilities(self, features: np.ndarray) -> np.ndarray:
+        """Judge proposals by their (n, FEATURES) features.
+
+        Returns:
+            (2, n) the probability that each is a charge, near enough, and the probability that it
+            is the best of the proposals for that charge.
+        """
         hidden = np.maximum(as_inputs(features) @ self.first + self.first_bias, 0)
         hidden = np.maximum(hidden @ self.second + self.second_bias, 0)
-        return expit(hidden @ self.last + self.last_bias)[:, 0]
+        return expit(hidden @ self.last + self.last_bias).T
 
 
 def as_inputs(features: np.ndarray) -> np.ndarray:

@@ -14,6 +14,7 @@ from wattprint.models.hazards.charger.calibration import alert_threshold
 from wattprint.models.hazards.charger.model import Charger
 from wattprint.models.hazards.charger.proposals import TAPERED
 from wattprint.models.hazards.charger.search import (
+    CLEAR_TAPER,
     LIKELY,
     POWERS_W,
     Charge,
@@ -29,9 +30,9 @@ _MOST_DAYS = 56
 """Only the latest readings are searched, up to this many days of them."""
 _LEAD_MIN, _STRIDE_MIN = 4 * 60, 14 * 60
 """Each window is searched for the charges that start in the stride that follows its lead."""
-_NEEDED, _NEEDED_A_DAY, _STEEPNESS = 1.0, 0.03, 4
+_NEEDED, _NEEDED_A_DAY, _STEEPNESS = 1.4, 0.04, 2.5
 """A charger is as likely as not at these points, and these more for each day that was searched."""
-_SURE = 0.85
+_SURE = 0.9
 """Only charges with this probability show how large a charge can be."""
 
 
@@ -62,14 +63,20 @@ def find_charger(mains: np.ndarray, index: np.ndarray, interval_s: int) -> Charg
     top_w = float(np.exp(np.average(np.log(POWERS_W[near]), weights=points[near] ** 2)))
     outline = _outline(top_w, tapers[best])
     outline = _outline(top_w, _charges(searches, outline, TAPERED) or tapers[best])
-    charges = [c for c in _charges(searches, outline) if c.probability > LIKELY]
+    charges = _charges(searches, outline)
     tapered = [c for c in charges if c.proposal["ending"] == TAPERED and c.probability > _SURE]
     charger = Charger(
         interval_s,
         probability,
-        sum(charge.energy_wh for charge in charges) / 1000 / days,
+        0.0,
         *outline,
         largest_wh=max([outline.usual_wh, *(charge.energy_wh for charge in tapered)]),
+        threshold=1.0,
+    )
+    charges = charger.credible(charges)
+    charger = replace(
+        charger,
+        kwh_per_day=sum(charge.energy_wh for charge in charges) / 1000 / days,
         charges=max(len(charges), LEARNING_RUNS),
     )
     return replace(charger, threshold=alert_threshold(charger, mains, index))
@@ -93,8 +100,10 @@ def _charges(searches: list[Search], outline: Outline, ending: int | None = None
 
 
 def _points(charge: Charge) -> float:
-    """Return what a tapering charge counts for. Doubtful ones add up to little."""
-    return charge.probability**2 * float(np.clip(charge.proposal["taper_fit"] / 10, 0.5, 1.5))
+    """Return what a tapering charge counts for. Doubtful ones and poor tapers count little."""
+    return charge.probability**2 * float(
+        np.clip(charge.proposal["taper_fit"] / CLEAR_TAPER, 0.01, 1.5)
+    )
 
 
 def _outline(top_w: float, charges: list[Charge]) -> Outline:

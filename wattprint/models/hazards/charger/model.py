@@ -1,13 +1,14 @@
 """What is known of one home's charger, and its power in that home's mains."""
 
 import hashlib
-from dataclasses import astuple, dataclass, fields
-from typing import ClassVar, Self
+import math
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from wattprint.models.hazards import rules
-from wattprint.models.hazards.charger.search import LIKELY, Outline, Search, likeliest_watts
+from wattprint.models.hazards.charger.search import LIKELY, Charge, Outline, Search
 from wattprint.models.hazards.charger.window import WINDOW_MIN, on_grid
 from wattprint.models.hazards.history import HISTORY, LEARNING_S, ratings_array, set_limits
 from wattprint.schemas.site import Ratings
@@ -18,6 +19,11 @@ _COARSEST_S = 900
 """No charger is sought in readings that are further apart than this."""
 _BLOCK_MIN, _AHEAD_MIN = 60, 6 * 60
 """The rows of each block share a window, which goes on for ``_AHEAD_MIN`` after the block."""
+_CREDIBLE, _SMALLEST = 0.6, 0.3
+"""A charge needs this probability, and this share of the usual energy. A fridge runs for less."""
+_OVERLONG, _OVERLONG_NEEDS = 1.25, 0.9
+"""Faults are rare. So a charge of this many times the largest healthy one needs the probability of
+an alert, or this if that is higher."""
 _REMEMBERED_BLOCKS = 4096
 _blocks: dict[bytes, np.ndarray] = {}
 """The latest blocks' watts, by a digest of their input, since a stream asks row by row."""
@@ -53,17 +59,15 @@ class Charger:
     charges: int = 0
     threshold: float = 0.0
 
-    SIZE: ClassVar[int] = 11
-    """The length of the result of :meth:`to_array`."""
-
     @classmethod
     def from_array(cls, array: np.ndarray) -> Self:
         """Rebuild a charger from the result of :meth:`to_array`."""
-        return cls(*(field.type(value) for field, value in zip(fields(cls), array, strict=True)))  # type: ignore[operator]
+        interval_s, *sizes, charges, threshold = array.tolist()
+        return replace(cls(int(interval_s), *sizes), charges=int(charges), threshold=threshold)
 
     def to_array(self) -> np.ndarray:
-        """Return the attributes as (SIZE,) finite numbers, for saving."""
-        return np.array(astuple(self), np.float64)
+        """Return the attributes as finite numbers, for saving."""
+        return np.array([*vars(self).values()], np.float64)
 
     @property
     def found(self) -> bool:
@@ -110,6 +114,16 @@ class Charger:
             watts[same_block] = self._block_watts(dense)[intervals % block]
         return np.minimum(watts, np.maximum(mains[rows], 0))
 
+    def credible(self, charges: list[Charge]) -> list[Charge]:
+        """Return those of some possible charges that are likely enough to report."""
+        overlong_wh, needed = _OVERLONG * self.largest_wh, min(self.threshold, _OVERLONG_NEEDS)
+        return [
+            charge
+            for charge in charges
+            if charge.energy_wh > _SMALLEST * self.usual_wh
+            and charge.probability > (needed if charge.energy_wh > overlong_wh else _CREDIBLE)
+        ]
+
     def limits(self, ratings: Ratings) -> np.ndarray:
         """Return (1,) ``LIMITS`` from these ratings, and from its history for any left out."""
         history, limits = np.zeros(1, HISTORY), np.zeros(1, rules.LIMITS)
@@ -129,16 +143,19 @@ class Charger:
             max(60 * minutes // self.interval_s, 1)
             for minutes in (WINDOW_MIN, _BLOCK_MIN, _AHEAD_MIN)
         )
-        return window, block, ahead
+        return window, math.gcd(block, 60), ahead  # A model repeats after 60 intervals.
 
     def _block_watts(self, mains: np.ndarray) -> np.ndarray:
         """Return the charger's watts in the block of a window of mains."""
-        key = hashlib.sha256(repr(self.outline).encode() + mains.tobytes()).digest()
+        key = hashlib.sha256(repr(self).encode() + mains.tobytes()).digest()
         if (watts := _blocks.get(key)) is None:
             window, block, ahead = self._lengths
             first, stop = window - ahead - block, window - ahead
             charges = Search(mains, self.interval_s // 60).charges(self.outline, first, stop)
+            dense = np.zeros(window)
+            for charge in reversed(self.credible(charges)):
+                dense[charge.rows] = charge.watts
             if len(_blocks) >= _REMEMBERED_BLOCKS:
                 _blocks.clear()
-            watts = _blocks[key] = likeliest_watts(charges, window)[first:stop].copy()
+            watts = _blocks[key] = dense[first:stop].copy()
         return watts

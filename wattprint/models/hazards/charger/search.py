@@ -11,10 +11,11 @@ from wattprint.models.hazards.charger.proposals import charge_watts, propose
 from wattprint.models.hazards.charger.window import Window, prepare
 
 LIKELY = 0.5
-"""A charge is reported once the proposals that cover it add up to this probability."""
+CLEAR_TAPER = 10
+"""The log likelihood ratio from which a taper is clear."""
 POWERS_W = np.geomspace(90, 760, 19).tolist()
 """The highest powers at which an unknown charger is sought."""
-_NEGLIGIBLE = 0.003
+_NEGLIGIBLE = 0.02
 _START_SHARE, _START_SPREAD = 0.9, 0.09
 """Where a charger that has not been seen yet is taken to start, as shares of its highest power."""
 
@@ -46,7 +47,7 @@ class Charge(NamedTuple):
     """A possible charge.
 
     Attributes:
-        probability: How likely it is. The proposals for one charge exclude each other.
+        probability: How likely there is to be a charge much like it.
         proposal: Its ``PROPOSAL`` record, whose rows count from the start of the window.
         watts: The charger's power in each of its rows.
         window: The window that it lies in.
@@ -91,7 +92,7 @@ class Search:
         ending: int | None = None,
         least_rows: int = 0,
     ) -> list[Charge]:
-        """Return the possible charges that overlap some rows, likeliest first.
+        """Return the possible charges that overlap some rows, best fitting first.
 
         Args:
             outline: The charger to look for.
@@ -106,8 +107,8 @@ class Search:
         if not len(proposals):
             return []
         features = describe(window, proposals, outline.taper_min, outline.usual_wh)
-        probability = classifier.shipped_classifier().probability(features)
-        order = np.argsort(-probability, stable=True)[: (probability > _NEGLIGIBLE).sum()]
+        probability, is_best = classifier.shipped_classifier().probabilities(features)
+        order = [k for k in np.argsort(-is_best, stable=True) if probability[k] > _NEGLIGIBLE]
         return [
             Charge(
                 float(probability[k]), proposals[k], proposal_watts(window, proposals[k]), window
@@ -121,20 +122,11 @@ def proposal_watts(window: Window, proposal: np.void) -> np.ndarray:
     return charge_watts(proposal, window.top_w, window.start_w, window.minutes)
 
 
-def likeliest_watts(charges: list[Charge], length: int) -> np.ndarray:
-    """Return the charger's (length,) watts in a window, from its possible charges there."""
-    watts, probability = np.zeros((2, length))
-    for charge in reversed(charges):
-        watts[charge.rows] = charge.watts
-        probability[charge.rows] += charge.probability
-    return watts * (probability > LIKELY)
-
-
 def distinct(charges: list[Charge]) -> Iterator[Charge]:
-    """Yield the likeliest proposal for each charge, with the probability of all that are for it."""
+    """Yield the best proposal for each charge, with the highest probability of any for it."""
     while charges:
         rows = charges[0].rows
         middle = (rows.start + int(charges[0].proposal["knee"])) // 2
         same = [charge for charge in charges if charge.rows.start <= middle < charge.rows.stop]
-        yield same[0]._replace(probability=min(sum(charge.probability for charge in same), 1))
+        yield same[0]._replace(probability=max(charge.probability for charge in same))
         charges = [c for c in charges if c.rows.stop <= rows.start or c.rows.start >= rows.stop]

@@ -10,7 +10,14 @@ from wattprint.models.hazards import rules
 from wattprint.models.hazards.alerts import OpenEpisodes, make_evidence
 from wattprint.models.hazards.charger.model import Charger
 from wattprint.models.hazards.charger.proposals import TAPERED
-from wattprint.models.hazards.charger.search import POWERS_W, Charge, Outline, Search, distinct
+from wattprint.models.hazards.charger.search import (
+    CLEAR_TAPER,
+    POWERS_W,
+    Charge,
+    Outline,
+    Search,
+    distinct,
+)
 from wattprint.models.hazards.charger.window import WINDOW_MIN
 from wattprint.models.hazards.episodes import FAMILY, close_episode, note_hazard
 from wattprint.models.hazards.rules import ENDLESS, FORBIDDEN, NO_TAPER, OVERCHARGE
@@ -21,12 +28,12 @@ from wattprint.signal.compiled import kernel
 CHECK_MIN = 15
 _RECENT_MIN = 45
 """A charge is still looked at for this long after it stops, since its end is evidence too."""
-CERTAIN = 0.98
+CERTAIN = 0.995
 """The probability that a critical alert needs."""
-_GOES_ON, _CALM_S = 0.25, 5400
+_GOES_ON, _CALM_S = 0.5, 5400
 """An episode is closed this long after its charge last had this probability."""
-_FORBIDDEN_KNOWN, _FORBIDDEN_UNKNOWN = 0.9, 0.97
-"""The probability at which a forbidden charge is alerted, if the home's charger is known or not."""
+_FORBIDDEN_NEEDS = 0.95
+"""The probability at which a forbidden charge is alerted."""
 _EVIDENCE_LEAD_MIN = 120
 _OVERDUE = 1 << NO_TAPER | 1 << OVERCHARGE | 1 << ENDLESS
 """The bits of the hazards of a charge that goes on too long."""
@@ -123,23 +130,21 @@ class ChargerWatcher:
         first, stop = self._recent_rows
         charges = search.charges(self.charger.outline, first, stop, least_rows=self._least_rows)
         shown = [charge for charge in charges if self._hazards(charge)[1] & _OVERDUE]
-        return (
-            Finding(1 - float(np.prod([1 - c.probability for c in shown])), shown[0])
-            if shown
-            else None
-        )
+        return Finding(max(charge.probability for charge in shown), shown[0]) if shown else None
 
     def _any_charge(self, search: Search) -> Finding | None:
         """Weigh the likeliest recent charge in a window."""
         first, stop = self._recent_rows
         if self.charger.found:
-            charges = [*distinct(search.charges(self.charger.outline, first, stop))]
+            charges = self.charger.credible(search.charges(self.charger.outline, first, stop))
         else:  # With no history to go by, only a taper tells a charger from other loads.
             first, outlines = first - 60 // self.minutes, map(Outline.of_any, POWERS_W)
             charges = [
                 c for o in outlines for c in distinct(search.charges(o, first, stop, TAPERED))
             ]
-        best = max(charges, key=lambda charge: charge.probability, default=None)
+            charges = [charge for charge in charges if charge.proposal["taper_fit"] > CLEAR_TAPER]
+            charges.sort(key=lambda charge: -charge.probability)
+        best = max(distinct(charges), key=lambda charge: charge.probability, default=None)
         return best and Finding(best.probability, best)
 
     def _findings(
@@ -148,10 +153,9 @@ class ChargerWatcher:
         """Yield a hazard of each family that is checked now, its finding and its threshold."""
         if self.charger.found and not self.charger.is_too_noisy:
             yield OVERCHARGE, self.overdue(search), self.charger.threshold
-        if self.is_forbidden and self.charger.found:
-            yield FORBIDDEN, self._any_charge(search), _FORBIDDEN_KNOWN
-        elif self.is_forbidden and (interval + 1) * self.minutes % 60 < CHECK_MIN:
-            yield FORBIDDEN, self._any_charge(search), _FORBIDDEN_UNKNOWN
+        is_hourly = (interval + 1) * self.minutes % 60 < CHECK_MIN
+        if self.is_forbidden and (self.charger.found or is_hourly):
+            yield FORBIDDEN, self._any_charge(search), _FORBIDDEN_NEEDS
 
     def _hazards(self, charge: Charge) -> tuple[np.void, int]:
         """Return a charge's tally, and the bit mask of the hazards that it shows."""
@@ -178,7 +182,7 @@ class ChargerWatcher:
                 if bits >> shown & 1 and FAMILY[shown] == FAMILY[hazard]:
                     is_certain = finding.probability > CERTAIN
                     note_hazard(episodes, tally, shown, self.limits[0], time_s, lag_s, is_certain)
-            episode["end_s"], episode["total_wh"] = time_s - lag_s, charge.energy_wh
+            episode["end_s"] = time_s - lag_s
 
     def _evidence(self, charge: Charge, interval: int) -> Evidence:
         """Return the curves of a charge and of mains, from shortly before it up to now."""

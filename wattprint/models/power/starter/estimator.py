@@ -12,8 +12,9 @@ import numpy as np
 from scipy.special import expit
 
 from wattprint.models.power import readings, time_series
-from wattprint.models.power.disaggregator import METERS_APART, Disaggregator
+from wattprint.models.power.disaggregator import METERS_APART, Disaggregator, forbids_any_charging
 from wattprint.models.power.starter import corrections, evidence, kinds, network
+from wattprint.models.power.starter.charging import CHARGER_TRUST, EBIKE_CHARGER, ChargerKnowledge
 from wattprint.models.power.starter.corrections import Corrector, Mark
 from wattprint.models.power.starter.evidence import RATES_MIN
 from wattprint.models.power.starter.pulses import Edges, named_load_trust, reach
@@ -40,7 +41,7 @@ _DOUBLED: dict[int, network.Weights] = {}
 """The layers for each array of weights, by its id. All of a fleet's models share one."""
 
 
-class Starter(Disaggregator):
+class Starter(ChargerKnowledge, Disaggregator):
     """A convolutional network, trained on simulated and real appliances, that needs no sub-meters.
 
     ``Starter.shipped()`` is ready to use. ``fit`` adapts the same network to a home's mains.
@@ -122,7 +123,7 @@ class Starter(Disaggregator):
         for name in "weights_", "skill_", "real_skill_", "thresholds_", "ownership_layer_":
             setattr(self, name, getattr(trained, name))
         self.battery_ = None
-        for name in *_CACHES, "owned_", "corrector_":
+        for name in *_CACHES, "owned_", "corrector_", "charger_":
             self.__dict__.pop(name, None)
         self.profile_ = np.zeros(network.PROFILE)
         self.evidence_ = np.tile([-1.0, 0], (len(KINDS), 1))
@@ -164,6 +165,7 @@ class Starter(Disaggregator):
             weights, is_one_home = network.unpack(self.weights_), np.ptp(index) < METERS_APART // 2
             if is_one_home:
                 self.profile_ = tiles.profile(weights)
+                self._seek_charger(mains, index)
             outputs = tiles.outputs(weights, np.r_[self.profile_, self._ownership])
             watts = kinds.decide(outputs, self._ownership, self.thresholds_)
             self.evidence_ = evidence.count_uses(outputs, watts, index, self.interval_s)
@@ -189,7 +191,8 @@ class Starter(Disaggregator):
     def ownership(self) -> dict[str, tuple[float, float]]:
         """Return the probability that the adapted home has each thing, and its kWh a day."""
         rows = [] if self.owned_ is None else self.owned_.round(3).tolist()
-        return {name: (row[0], row[1]) for name, row in zip(OWNABLE, rows, strict=False)}
+        owned = {name: (row[0], row[1]) for name, row in zip(OWNABLE, rows, strict=False)}
+        return owned | self._charger_ownership()
 
     def use_site(self, site: Site, meters: Sequence[str]) -> None:
         """Take the named meters' appliances from a site file, before a ``fit`` on those meters."""
@@ -204,6 +207,8 @@ class Starter(Disaggregator):
         model = copy.copy(self)
         model.inventory = site.inventory.over(self.inventory)
         model.inventories = self._inventories_with(site)
+        if forbids_any_charging(site):
+            model._forbids_charging = True
         return model._list_appliances()
 
     def at_interval(self, interval_s: int) -> Self | None:
@@ -241,12 +246,13 @@ class Starter(Disaggregator):
     def context(self) -> Context:
         """An estimate depends on the day before it, for standby power, and on the look-ahead.
 
-        A named load is known by how its use ends, which may lie further ahead.
+        A charge or a named load is known by how its use ends, which may lie further ahead.
         """
         before = math.ceil((HISTORY_HOURS + 1) * 60 / self._minutes)
         homes = [self.inventory, *(self.inventories or {}).values()]
         loads = [load for home in homes for load in home.loads.values()]
         after = max((reach(load, self.interval_s) for load in loads), default=0)
+        after = max(after, self.charger.found * self.charger.context.after)
         return Context(before, max(after, math.ceil(AHEAD_MIN / self._minutes)), self._bridge)
 
     @property
@@ -272,6 +278,8 @@ class Starter(Disaggregator):
             for kind, (uses, confidence) in zip(KINDS, self.evidence_, strict=True)
             if (skill := self._skill(kind))
         }
+        if self.charger.found:
+            trust[EBIKE_CHARGER] = CHARGER_TRUST
         for name in self.corrector_["added"] if self.corrector_ else ():
             trust.setdefault(name, Trust(name, rule="uses like those marked; not validated"))
         for name, load in self.inventory.loads.items():
@@ -338,6 +346,8 @@ class Starter(Disaggregator):
         owned, number = self.inventory.appliances.get(kind), KINDS.index(kind)
         if self._rate is None or owned is False or kind in self.inventory.loads:
             return None
+        if self._search_decides(kind):
+            return None
         skill = Skill(*self.skill_[int(bool(owned)), self._rate, number].round(3).tolist())
         present = owned or evidence.is_present(kind, *self.evidence_[number])
         if not (present and evidence.is_enough(skill, self._rate > 0 and not owned)):
@@ -351,8 +361,11 @@ class Starter(Disaggregator):
         return self._know(in_usual_order(t.appliance for home in homes for t in home.trust()))
 
     def _estimate(self, mains: np.ndarray, index: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        """Give mains first to the named loads, then to the network's kinds, then to always-on."""
+        """Give mains to the charger, the named loads, the network's kinds and then always-on."""
         remaining, parts = np.maximum(mains[rows], 0), {}
+        if (charger := self.charger).found:
+            parts[EBIKE_CHARGER] = charger.watts(mains, index, rows)
+            remaining = remaining - parts[EBIKE_CHARGER]
         if self.inventory.loads:
             edges = self._edges(mains, index)
             for name, load in sorted(self.inventory.loads.items()):
