@@ -12,7 +12,7 @@ _COMPARED = [1, 2, 4, 6, 8]
 _NOISE, _MAX_BLUR = 4.0, 0.6
 _COVERED, _MARGIN = 0.95, 1.5
 _NEIGHBOURS, _LOCAL_MARGIN = 2, 2.0
-_OUTLIER = 3.0
+_OUTLIER = 3.5
 """An example this far from every other group is a freak, which says nothing of its surroundings."""
 _MIN_GROUPS, _MAX_REACH = 6, 4.0
 _MAX_MODES = 6
