@@ -94,13 +94,13 @@ class Trial:
 
 
 def sent_ids(kafka, role):
-    """The id in each message of a topic of results."""
+    """The id in each message of a topic of results, but for early estimates."""
     with contextlib.closing(consumer_of(kafka, kafka.topic(role))) as consumer:
-        count, ids = sum(consumer.end_offsets(list(consumer.assignment())).values()), []
-        while len(ids) < count:
+        count, sent = sum(consumer.end_offsets(list(consumer.assignment())).values()), []
+        while len(sent) < count:
             polled = consumer.poll(100, 100_000).values()
-            ids += [json.loads(record.value)["id"] for records in polled for record in records]
-    return ids
+            sent += [json.loads(record.value) for records in polled for record in records]
+    return [message["id"] for message in sent if message.get("final", True)]
 
 
 def survive_kills(trial, broker, kills, seed=0):
