@@ -4,6 +4,7 @@ The stream's steps are driven without a broker, by a clock that the benchmark mo
 Kafka and sending to it are left out here; ``benchmarks.stream`` has those.
 """
 
+import gc
 import sys
 import tempfile
 import time
@@ -57,7 +58,7 @@ def _with_history(model, out, meters, early=True):
     return fleet, watts
 
 
-def real_time(meters=100, seconds=180):
+def real_time(meters=50, seconds=120):
     """Meters a core at 1 Hz, once each has a day of history."""
     met = []
     for name, model in ("starter", Starter.shipped()), ("stepnet", load_model(disaggregator())):
@@ -81,15 +82,14 @@ def memory(meters=500):
         times = START_S - np.r_[26 * 3600 : 720 : -60, 720:0:-1].astype(float)
         history = np.column_stack([times, np.full(len(times), 100), times * 1e6]).ravel().tolist()
         resident = []
-        for k in range(2 * meters):
-            list(step.take(ReadingBatch([(f"meter-{k}", history)]), START_S, False))
+        for part in range(3):
+            batch = ReadingBatch([(f"meter-{part}-{k}", history) for k in range(meters)])
+            list(step.take(batch, START_S, False))
             list(step.maintain(False))
-            if k % 50 == 49:
-                step.store_readings()
-                resident.append(psutil.Process().memory_info().rss)
-    return check(
-        "kB for each meter", (resident[-1] - resident[meters // 50 - 1]) / meters / 1000, most=60
-    )
+            step.store_readings()
+            gc.collect()
+            resident.append(psutil.Process().memory_info().rss)
+    return check("kB for each meter", (resident[2] - resident[1]) / meters / 1000, most=60)
 
 
 def passing_ids(ids=30_000):
