@@ -1,8 +1,10 @@
 """Pushing alerts, to receivers on loopback."""
 
 import base64
+import email.policy
 import json
 import logging
+import socketserver
 import time
 
 import apache_beam as beam
@@ -113,6 +115,27 @@ def test_ntfy_gets_a_title_and_the_message(receiver, tmp_path, caplog):
     assert body["message"].startswith("Too fast.")
     # pytest also listens to loggers that do not propagate.
     assert not [r for r in caplog.records if r.name != "apprise" and SECRET in r.getMessage()]
+
+
+def test_an_e_mail_goes_out_with_a_meters_name_as_mere_text(tmp_path):
+    class Smtp(socketserver.StreamRequestHandler):
+        def handle(self):
+            self.wfile.write(b"220 ready\r\n")
+            for line in self.rfile:
+                if line.upper().startswith(b"DATA"):
+                    self.wfile.write(b"354 go on\r\n")
+                    mails.append(b"".join(iter(self.rfile.readline, b".\r\n")))
+                self.wfile.write(b"250 ok\r\n")
+
+    mails = []
+    Outbox(str(tmp_path)).post(alert("a\r\nBcc: x@example.org"))
+    with socketserver.TCPServer(("127.0.0.1", 0), Smtp) as server:
+        address = "{}:{}".format(*server.server_address)
+        with pushing(tmp_path, f"mailto://{address}?from=w@example.org&to=me@example.org"):
+            server.handle_request()
+    mail = email.message_from_bytes(*mails, policy=email.policy.default)
+    assert (mail["To"], mail["Bcc"]) == ("me@example.org", None)
+    assert mail["Subject"].endswith("Bcc: x@example.org: Charging too fast")
 
 
 def test_the_command_sends_a_test_and_names_no_secret(receiver):

@@ -14,9 +14,11 @@ from collections.abc import Iterator, Sequence
 from wattprint.cli.terminal import note, say, some, status_line
 from wattprint.data import ReadOptions
 from wattprint.models import Model
-from wattprint.pipelines import Kafka, Replayed, Status, StreamOptions, replay, stream
+from wattprint.pipelines import Kafka, Mqtt, Replayed, Status, StreamOptions, replay, stream
+from wattprint.pipelines.live.transport import Transport
 from wattprint.runners.options import RunnerChoice, split_beam_args
 from wattprint.schemas import WattprintError
+from wattprint.schemas.site import SiteFile
 
 _RATE_OVER_S = 10
 _REJECT_EVERY_S = 60
@@ -25,12 +27,12 @@ _STOP_S = 20
 
 
 def run_stream(
-    kafka: Kafka,
+    broker: Kafka | Mqtt | Transport,
     models: Sequence[Model | str],
     out: str,
     options: StreamOptions,
     arguments: Sequence[str],
-    site: str | None,
+    site: SiteFile,
     mapping: str | None = None,
     notify: Sequence[str] = (),
 ) -> None:
@@ -78,7 +80,7 @@ def run_stream(
                 note(f"rejected {status.last_reject}; all rejects go to {out}/rejects")
 
         last = stream(
-            kafka, models, out, options, arguments, on_status, stop, note, site, mapping, notify
+            broker, models, out, options, arguments, on_status, stop, note, site, mapping, notify
         )
     if last:
         say(f"Read {some(last.messages, 'message')}: {_totals(last)}, in {out}")

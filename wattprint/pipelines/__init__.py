@@ -1,4 +1,4 @@
-"""Whole jobs: from files to a model, from files or Kafka to results, and from files to Kafka.
+"""Whole jobs: from files to a model, from files or a broker to results, and from files to Kafka.
 
 Each name is imported when it is first used, so that ``train`` does not wait for Beam to load.
 """
@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from wattprint.io.kafka import Kafka as Kafka
     from wattprint.io.mapping import Reading as Reading
+    from wattprint.io.mqtt import Mqtt as Mqtt
     from wattprint.pipelines.backfill import backfill as backfill
     from wattprint.pipelines.live.job import Status as Status
     from wattprint.pipelines.live.job import StreamOptions as StreamOptions
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 
 _MODULES = {
     "Kafka": "wattprint.io.kafka",
+    "Mqtt": "wattprint.io.mqtt",
     "Reading": "wattprint.io.mapping",
     "Replayed": "wattprint.pipelines.replay",
     "Status": "wattprint.pipelines.live.job",

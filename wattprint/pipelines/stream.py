@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from wattprint.io.commit import STREAM, STREAM_PARTS, file_lock
 from wattprint.io.kafka import Kafka
 from wattprint.io.mapping import Decoder, load_mapping
+from wattprint.io.mqtt import Mqtt
 from wattprint.io.notify.courier import pushing
 from wattprint.io.notify.receivers import open_receivers
 from wattprint.io.results import ResultsFolder
@@ -16,26 +17,27 @@ from wattprint.io.storage import STORAGE
 from wattprint.models import Disaggregator, Model
 from wattprint.pipelines.arguments import Models, models_by_kind, output_folder, with_defaults
 from wattprint.pipelines.live.cluster import run_on_cluster
-from wattprint.pipelines.live.job import OnStatus, Status, StreamJob, StreamOptions
+from wattprint.pipelines.live.job import MQTT_OPTIONS, OnStatus, Status, StreamJob, StreamOptions
 from wattprint.pipelines.live.kafka import KafkaTransport
 from wattprint.pipelines.live.local import run_locally
 from wattprint.pipelines.live.monitoring import serving_status
+from wattprint.pipelines.live.mqtt import MqttTransport
 from wattprint.pipelines.live.transport import INPUT_TOPICS, Transport
 from wattprint.pipelines.summary import model_notes
 from wattprint.runners.options import RunnerChoice
+from wattprint.schemas import WattprintError
 from wattprint.schemas.records import Kind
 from wattprint.schemas.site import Site, SiteFile, load_site
 from wattprint.streaming.saved import StateFile
 
-_DEFAULTS = StreamOptions()
 _LOGGER = logging.getLogger(__name__)
 
 
 def stream(
-    kafka: Kafka | Transport,
+    kafka: Kafka | Mqtt | Transport,
     models: Models,
     out: Folder,
-    options: StreamOptions = _DEFAULTS,
+    options: StreamOptions | None = None,
     beam_args: Sequence[str] = (),
     on_status: OnStatus = lambda status: None,
     stop: threading.Event | None = None,
@@ -50,11 +52,12 @@ def stream(
     cluster keeps its own state and metrics, and then None is returned.
 
     Args:
-        kafka: The brokers and topics.
+        kafka: The brokers and topics, as a ``Kafka`` or an ``Mqtt``.
         models: Fitted estimators or their folders. Each brings its branch of the pipeline. With
-            none, both branches run with their defaults.
+            none, both branches run with their defaults, or with MQTT only that for power.
         out: The results folder. Each meter goes on from the readings that it has.
-        options: How the stream waits, writes and ends.
+        options: How the stream waits, writes and ends. By default, a stream from MQTT writes its
+            files every ten minutes, and not every two.
         beam_args: Beam's options, such as the runner.
         on_status: Is told a local stream's status at least once a second.
         stop: Set this to end the stream.
@@ -71,6 +74,11 @@ def stream(
     needed: list[Kind] = ["power"] if site or mapping else []
     chosen = with_defaults(named, needed if named else transport.default_kinds, known)
     choice, stop = RunnerChoice(beam_args), stop or threading.Event()
+    options = options or (MQTT_OPTIONS if isinstance(kafka, Mqtt) else StreamOptions())
+    if isinstance(kafka, Mqtt) and (not choice.is_local or "://" in out):
+        raise WattprintError(
+            "a stream from MQTT runs on this machine, into a local --out; a cluster needs Kafka"
+        )
     for kind in chosen if choice.is_local else ():
         StateFile(out, kind, transport.topic(INPUT_TOPICS[kind])).check_topic()
 
@@ -113,11 +121,13 @@ def plan(
 
 
 def _transport(
-    broker: Kafka | Transport, mapping: str | os.PathLike[str] | Decoder | None
+    broker: Kafka | Mqtt | Transport, mapping: str | os.PathLike[str] | Decoder | None
 ) -> Transport:
     if isinstance(broker, Transport):
         return broker
     decoder = load_mapping(mapping, STORAGE) if isinstance(mapping, str | os.PathLike) else mapping
+    if isinstance(broker, Mqtt):
+        return MqttTransport(broker, decoder)
     return KafkaTransport(broker, decoder)
 
 

@@ -93,9 +93,13 @@ def encode_readings(time_ns: np.ndarray, watts: np.ndarray, name: str = "mains")
     """Return the message for a run of readings of the channel ``name``."""
     # Times are cut to microseconds first, so that none rounds up into the next second as a float.
     rows = slice(None) if len(watts) > 1 else 0
-    times = (time_ns // 1000 / 1e6)[rows].tolist()
-    values = {name: watts[rows].tolist()}
-    return _encode(_Readings(1, times, **(values if name in _FIELDS else {"appliances": values})))
+    return encode_channel((time_ns // 1000 / 1e6)[rows].tolist(), watts[rows].tolist(), name)
+
+
+def encode_channel(time_s: Any, watts: Any, name: str) -> bytes:
+    """Return the message for one reading of a channel, or for equally long lists of them."""
+    values = {name: watts}
+    return _encode(_Readings(1, time_s, **(values if name in _FIELDS else {"appliances": values})))
 
 
 def decode_readings(

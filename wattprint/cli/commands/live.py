@@ -32,8 +32,13 @@ _NOTIFY = "WATTPRINT_NOTIFY"
 
 def stream(
     context: typer.Context,
-    brokers: Brokers,
     out: Results,
+    brokers: Annotated[
+        str | None, Option(metavar="HOSTS", help="Kafka's host:port, with commas between several.")
+    ] = None,
+    mqtt: Annotated[
+        str | None, Option(metavar="HOST", help="An MQTT broker: HOST[:PORT] or mqtts://HOST.")
+    ] = None,
     model: Models = None,
     method: ModelClasses = None,
     site: SitePath = None,
@@ -53,7 +58,10 @@ def stream(
     waveform_lateness: Annotated[
         float, Option(metavar="SECONDS", help="How long to wait for a missing frame.")
     ] = 30,
-    roll: Annotated[float, Option(metavar="SECONDS", help="How often files are written.")] = 120,
+    roll: Annotated[
+        float | None,
+        Option(metavar="SECONDS", help="How often files are written. Default: 120, for MQTT 600."),
+    ] = None,
     readers: Annotated[int, Option(metavar="N", help="Kafka readers, on a cluster.")] = 2,
     topic_prefix: TopicPrefix = "wattprint",
     kafka_config: KafkaConfig = None,
@@ -61,33 +69,54 @@ def stream(
     consumer_group: ConsumerGroup = None,
     metrics_port: MetricsPort = None,
     metrics_host: MetricsHost = "127.0.0.1",
+    mqtt_config: Annotated[
+        str | None, Option(metavar="FILE", help="MQTT's account and certificates, as TOML.")
+    ] = None,
+    discovery_prefix: Annotated[
+        str, Option(metavar="NAME", help="Home Assistant's prefix in MQTT, or '' for no entities.")
+    ] = "homeassistant",
 ) -> None:
-    """Run the pipeline on Kafka.
+    """Run the pipeline on live messages, from Kafka (--brokers) or MQTT (--mqtt).
 
-    It reads the topics wattprint.power and wattprint.waveforms. Results go to wattprint.estimates,
-    .events and .alerts, and as Parquet to DIR, which `wattprint report DIR` shows. Missing topics
-    are created. A power message has the meter's name as its key, and a value such as:
+    With MQTT, it reads the topics that --mapping names, and watts on wattprint/power/METER. Home
+    Assistant finds the results by itself.
+
+    With Kafka, it reads wattprint.power and wattprint.waveforms, and sends to wattprint.estimates,
+    .events and .alerts. Missing topics are created. A power message has the meter's name as its
+    key, and a value such as:
 
     \b
     {"version": 1, "time": 1704067200, "mains": 312.5}
 
-    Estimates trail a meter by the model's look-ahead and the lateness: by default 40 minutes, or
-    about 90 with the starter model.
+    Results also go as Parquet to DIR, which `wattprint report DIR` shows.
+
+    A first estimate comes within a minute. The final one trails a meter by the model's look-ahead
+    and the lateness: by default 40 minutes, or about 90 with the starter model.
 
     It runs here, on one core: Ctrl-C stops it, and the same command goes on from there. For a
     cluster, add Beam's own options, such as --runner.
     """
     with plain_errors():
         from wattprint.cli.live import run_stream
-        from wattprint.pipelines import Kafka, StreamOptions
+        from wattprint.pipelines import Kafka, Mqtt, StreamOptions
+        from wattprint.pipelines.live.job import MQTT_OPTIONS
+        from wattprint.schemas import WattprintError
 
+        if brokers and not (mqtt or mqtt_config):
+            broker: Kafka | Mqtt = Kafka(
+                brokers, topic_prefix, kafka_config, topic_names(topic), consumer_group
+            )
+        elif mqtt and not (brokers or kafka_config or topic or consumer_group):
+            broker = Mqtt(mqtt, topic_prefix, mqtt_config, discovery_prefix)
+        else:
+            raise WattprintError("give either --mqtt or Kafka's --brokers, and only its options")
+        roll_s = (MQTT_OPTIONS if mqtt else StreamOptions()).roll_s if roll is None else roll
         options = StreamOptions(
-            until_idle, lateness, waveform_lateness, roll, readers, metrics_port, metrics_host
+            until_idle, lateness, waveform_lateness, roll_s, readers, metrics_port, metrics_host
         )
-        kafka = Kafka(brokers, topic_prefix, kafka_config, topic_names(topic), consumer_group)
         models = chosen_models(model, method)
         run_stream(
-            kafka, models, out, options, context.args, site, mapping=mapping, notify=notify or []
+            broker, models, out, options, context.args, site, mapping=mapping, notify=notify or []
         )
 
 
@@ -140,9 +169,17 @@ def demo(
     out: Annotated[Path, Option(metavar="DIR", help="For data, models and results.")] = Path(
         "wattprint-demo"
     ),
+    live: Annotated[
+        bool, Option("--live", help="Stream the home, with a report that keeps up.")
+    ] = False,
 ) -> None:
     """Try it all on a simulated home with a battery."""
     with plain_errors():
-        from wattprint.cli.demo import run_demo
+        if live:
+            from wattprint.cli.live_demo import run_live_demo
 
-        run_demo(out)
+            run_live_demo(out)
+        else:
+            from wattprint.cli.demo import run_demo
+
+            run_demo(out)

@@ -13,9 +13,9 @@ from wattprint.io.mapping.values import MISSING, as_name, as_number, as_time_s, 
 from wattprint.schemas import InputError
 from wattprint.schemas.messages import (
     MAX_READINGS_BYTES,
-    VERSION,
     decode_meter,
     decode_readings,
+    encode_channel,
     oversized,
 )
 from wattprint.schemas.records import MAINS
@@ -61,7 +61,7 @@ def translate(
                 raise InputError("the reading's time has no zone")
             time_s = time.timestamp() if isinstance(time, datetime) else time
             time_s = round(arrival_s if time_s is None else float(time_s), 6)
-            value = msgspec.json.encode({"version": VERSION, "time": time_s, channel: float(watts)})
+            value = encode_channel(time_s, as_number(float(watts), channel), channel)
             # Checking here keeps the user's own message in the reject, and not its translation.
             decode_meter(key := str(meter).encode())
             decode_readings(value)

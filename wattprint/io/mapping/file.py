@@ -13,7 +13,7 @@ import msgspec
 
 from wattprint.data.units import as_unit
 from wattprint.schemas import InputError
-from wattprint.schemas.records import BATTERY, MAINS
+from wattprint.schemas.records import BATTERY, MAINS, SOLAR
 from wattprint.schemas.site.tables import checked_table
 from wattprint.schemas.storage import LOCAL, Storage
 
@@ -21,7 +21,7 @@ MAX_BYTES = 1 << 20
 METER_LEVEL = "{meter}"
 """The level of a topic that holds the meter's name."""
 
-_HEADINGS = MAINS, "solar", BATTERY, "plug"
+_HEADINGS = MAINS, SOLAR, BATTERY, "plug"
 _DEFAULT_METER = "home"
 
 

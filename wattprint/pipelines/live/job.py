@@ -57,6 +57,10 @@ class StreamOptions:
                 raise WattprintError(f"{option} must lie between {least} and {most:,}")
 
 
+MQTT_OPTIONS = StreamOptions(roll_s=600)
+"""The defaults for MQTT. Its inbox keeps the readings safe, and fewer rolls spare an SD card."""
+
+
 @dataclass(frozen=True)
 class Status:
     """What a local stream has done since it started."""
@@ -132,6 +136,8 @@ class StreamJob:
                 readings.append(found.pop("readings"))
                 transport.send("events", found["events"])
                 results += found.values()
+        for collection in readings:
+            transport.observe(collection)
         found = tuple(readings) | AnalysePower(self.models["power"], self.site, self.out, live)
         # An alert is posted before it is sent, since sending waits for an absent broker.
         posted = found["alerts"] | "PostAlerts" >> beam.Map(_post, Outbox(self.out))

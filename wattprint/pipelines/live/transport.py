@@ -3,7 +3,7 @@
 import contextlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping
-from typing import ClassVar, Protocol
+from typing import Any, ClassVar, Protocol
 
 import apache_beam as beam
 
@@ -74,6 +74,9 @@ class Transport[R: Reader](ABC):
         """Return the batches of power in wattprint's own format, and then any rejects."""
         return [batches]
 
+    def observe(self, readings: beam.PCollection) -> None:  # noqa: B027
+        """Add any step that wants to see the decoded ``ReadingBatch``es."""
+
     @abstractmethod
     def send(self, role: str, results: beam.PCollection) -> None:
         """Add the step that sends results to a topic."""
@@ -100,3 +103,8 @@ class Transport[R: Reader](ABC):
 
     def after_commit(self, offsets: Offsets | None) -> None:  # noqa: B027
         """Take note of a local stream's commit, and of the offsets if it saved them."""
+
+
+def call_with(elements: beam.PCollection, function: Callable[[Any], None]) -> None:
+    """Add a step to a local stream that gives each element to a function of this process."""
+    elements | elements.pipeline.runner.calling(function)
