@@ -38,13 +38,14 @@ def cost():
         Path(name, "meters.toml").write_text(MAPPING)
         command = [sys.executable, "-m", "wattprint", "stream", f"--mqtt={broker.address}"]
         command += [f"--out={name}/live", f"--mapping={name}/meters.toml"]
-        # The home has no battery, so nothing is pushed, but the library for it is loaded.
         command += [f"--notify=ntfy://127.0.0.1:{free_ports(1)[0]}/alerts?mode=private"]
         subprocess.run([*command, "--until-idle=0"], check=True, capture_output=True)
-        for hour in (slice(first, first + 3600) for first in range(0, HISTORY_S, 3600)):
-            run = {"time": times[hour], "mains": watts[hour]}
-            meter.send("wattprint/power/home", json.dumps(run))
+        hours = (slice(first, first + 3600) for first in range(0, HISTORY_S, 3600))
+        runs = [json.dumps({"time": times[hour], "mains": watts[hour]}) for hour in hours]
+        meter.send("wattprint/power/home", *runs[:-2])
         subprocess.run([*command, "--until-idle=0"], check=True, capture_output=True)
+        # That run gave all its rows as it ended. These hours fill the look-ahead again.
+        meter.send("wattprint/power/home", *runs[-2:])
 
         with psutil.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
             try:
@@ -56,7 +57,8 @@ def cost():
                     params = {"ts": times[row], "em:0": {"id": 0, "total_act_power": watts[row]}}
                     meter.send("meter/events/rpc", json.dumps({"params": params}))
                     time.sleep(max(started_s + second + 1 - time.monotonic(), 0))
-                    peak = max(peak, process.memory_info().rss)
+                    memory = process.memory_info()
+                    peak = np.maximum(peak, [memory.rss, memory.rss - memory.shared])
                 cpu_s, written = (_used(process) - before) / MEASURED_S
             finally:
                 process.terminate()
@@ -64,7 +66,8 @@ def cost():
     return all(
         [
             check("% of a core", 100 * cpu_s, most=2),
-            check("peak resident MB", peak / 1e6, most=400),
+            check("peak resident MB", peak[0] / 1e6, most=400),
+            check("of that, not the libraries' own files", peak[1] / 1e6),
             check("MB written a day", written * 86_400 / 1e6, most=200),
         ]
     )

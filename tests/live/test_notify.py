@@ -113,8 +113,7 @@ def test_ntfy_gets_a_title_and_the_message(receiver, tmp_path, caplog):
     (body,) = receiver.bodies
     assert (body["topic"], body["title"]) == (SECRET, "WARNING flat  4: Charging too fast")
     assert body["message"].startswith("Too fast.")
-    # pytest also listens to loggers that do not propagate.
-    assert not [r for r in caplog.records if r.name != "apprise" and SECRET in r.getMessage()]
+    assert SECRET not in caplog.text
 
 
 def test_an_e_mail_goes_out_with_a_meters_name_as_mere_text(tmp_path):

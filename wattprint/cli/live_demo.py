@@ -36,9 +36,9 @@ def run_live_demo(out: Path) -> None:
     def on_commit() -> None:
         if (folder / "power").exists():
             is_first = not (folder / "report.html").exists()
-            path = write_report(folder)
+            path = write_report(folder, refresh_s=_REFRESH_S)
             if is_first:
-                say(f"Open the report, and load it again to see more: {path}")
+                say(f"Open the report, which keeps up by itself: {path}")
 
     say(f"A simulated home sends {_DAYS} days of readings, at {_SPEED // 60} minutes a second.")
     say("On the last night, its battery's charger sticks. Ctrl-C ends the demo.")

@@ -23,6 +23,7 @@ from wattprint.cli.options import (
     topic_names,
 )
 from wattprint.cli.reading import reads_files
+from wattprint.runners.memory import conserve_memory
 
 if TYPE_CHECKING:
     from wattprint.data import ReadOptions
@@ -96,6 +97,8 @@ def stream(
     It runs here, on one core: Ctrl-C stops it, and the same command goes on from there. For a
     cluster, add Beam's own options, such as --runner.
     """
+    if mqtt:
+        conserve_memory()
     with plain_errors():
         from wattprint.cli.live import run_stream
         from wattprint.pipelines import Kafka, Mqtt, StreamOptions

@@ -7,13 +7,16 @@ list. Even the host can be secret, because many of Apprise's URLs have a token t
 import base64
 import hashlib
 import http.client
-import logging
+import json
 import re
+import subprocess
+import sys
 import urllib.error
 import urllib.request
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from pathlib import Path
 from urllib.parse import quote, unquote, urlsplit
 
 import msgspec
@@ -23,6 +26,8 @@ from wattprint.schemas.alerts import TITLES
 from wattprint.schemas.result_messages import VERSION
 
 TIMEOUT_S = 15
+_APPRISE_S = 60
+"""Apprise has shorter timeouts of its own. This one also covers its start on a slow machine."""
 
 _APPRISE_TYPES = {"notice": "info", "warning": "warning", "critical": "failure"}
 
@@ -119,26 +124,30 @@ class _Webhook(Receiver):
 
 class _AppriseService(Receiver):
     def __init__(self, url: str, name: str) -> None:
-        import apprise  # It takes 25 MB, which a stream with no such receiver can do without.
-
         super().__init__(url, name)
-        # Apprise and urllib3 quote URLs, tokens and whole requests in their logs.
-        logging.getLogger("apprise").propagate = False
-        logging.getLogger("urllib3").setLevel(logging.ERROR)
-        asset = apprise.AppriseAsset(app_id="wattprint", app_desc="wattprint", async_mode=False)
-        self._apprise = apprise.Apprise(asset=asset)
-        if not self._apprise.add([url]):
+        self._url = url
+        if self._call({}):
             raise WattprintError(f"{name} is not a URL that Apprise knows, or lacks a part")
 
     def push(self, message: bytes) -> str:
         alert = msgspec.json.decode(message, type=AlertText)
         title = f"{alert.meter}: {TITLES.get(alert.hazard, 'Test')}"
         title = f"{alert.severity.upper()} {title}" if alert.severity != "notice" else title
-        is_sent = self._apprise.notify(
-            body=f"{alert.message} {alert.advice}".strip(),
+        arguments = {
+            "body": f"{alert.message} {alert.advice}".strip(),
             # A title may become an e-mail's header, where a line break would start another.
-            title="".join(c if c.isprintable() else " " for c in title),
-            notify_type=_APPRISE_TYPES[alert.severity],
-            body_format="text",
-        )
-        return "" if is_sent else "the service could not be reached, or refused the message"
+            "title": "".join(c if c.isprintable() else " " for c in title),
+            "notify_type": _APPRISE_TYPES[alert.severity],
+            "body_format": "text",
+        }
+        return self._call(arguments)
+
+    def _call(self, arguments: dict[str, str]) -> str:
+        # -P keeps the script's own folder, with its neighbours' names, out of the module path.
+        command = [sys.executable, "-P", str(Path(__file__).with_name("apprise_process.py"))]
+        request = json.dumps([self._url, arguments]).encode()
+        try:
+            ended = subprocess.run(command, input=request, capture_output=True, timeout=_APPRISE_S)
+        except subprocess.TimeoutExpired:
+            return f"it did not answer within {_APPRISE_S} s"
+        return "the service could not be reached, or refused it" if ended.returncode else ""
