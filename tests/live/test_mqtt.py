@@ -102,6 +102,16 @@ def test_home_assistant_is_told_of_a_hazard_and_again_after_a_broker_restart(
     assert float(last[f"{state}/other/power"]) > 0
 
 
+def test_a_mapped_charger_without_limits_is_noted(mosquitto, disaggregator, tmp_path):
+    tables = (f"[[plug]]\ntopic = '{name}'\nmeter = '{name}'\n" for name in ("bike", "scooter"))
+    (path := tmp_path / "map.toml").write_text("".join(tables))
+    notes, site = [], Site(meters={"bike": Ratings(max_charge_w=700), "Scooter": Ratings(500)})
+    settings = {"on_note": notes.append, "site": site, "mapping": path}
+    stream(Mqtt(mosquitto.address), disaggregator, tmp_path, IDLE, **settings)
+    (note,) = (text for text in notes if "not watched" in text)
+    assert '[meters."scooter"]' in note
+
+
 def transient(client):
     return {t for t in client.last if t.startswith(("wattprint/power", "wattprint/estimates"))}
 

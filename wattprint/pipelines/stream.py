@@ -3,11 +3,11 @@
 import logging
 import os
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from wattprint.io.commit import STREAM, STREAM_PARTS, file_lock
 from wattprint.io.kafka import Kafka
-from wattprint.io.mapping import Decoder, load_mapping
+from wattprint.io.mapping import Decoder, Mapping, load_mapping
 from wattprint.io.mqtt import Mqtt
 from wattprint.io.notify.courier import pushing
 from wattprint.io.notify.receivers import open_receivers
@@ -15,7 +15,14 @@ from wattprint.io.results import ResultsFolder
 from wattprint.io.shared_model import Folder, SharedModel
 from wattprint.io.storage import STORAGE
 from wattprint.models import Disaggregator, Model
-from wattprint.pipelines.arguments import Models, models_by_kind, output_folder, with_defaults
+from wattprint.pipelines.arguments import (
+    Models,
+    carry_ownership,
+    listed,
+    models_by_kind,
+    output_folder,
+    with_defaults,
+)
 from wattprint.pipelines.live.cluster import run_on_cluster
 from wattprint.pipelines.live.job import MQTT_OPTIONS, OnStatus, Status, StreamJob, StreamOptions
 from wattprint.pipelines.live.kafka import KafkaTransport
@@ -26,8 +33,8 @@ from wattprint.pipelines.live.transport import INPUT_TOPICS, Transport
 from wattprint.pipelines.summary import model_notes
 from wattprint.runners.options import RunnerChoice
 from wattprint.schemas import WattprintError
-from wattprint.schemas.records import Kind
-from wattprint.schemas.site import Site, SiteFile, load_site
+from wattprint.schemas.records import BATTERY, Kind
+from wattprint.schemas.site import Ratings, Site, SiteFile, load_site
 from wattprint.streaming.saved import StateFile
 
 _LOGGER = logging.getLogger(__name__)
@@ -68,8 +75,10 @@ def stream(
             It always brings the branch for power.
         notify: The URLs to push alerts to. This process does that, even for a cluster's job.
     """
+    models = listed(models)
     named, known, out = models_by_kind(models), load_site(site, STORAGE), output_folder(out)
-    transport = _transport(kafka, mapping)
+    decoder = load_mapping(mapping, STORAGE) if isinstance(mapping, str | os.PathLike) else mapping
+    transport = _transport(kafka, decoder)
     receivers = open_receivers([notify] if isinstance(notify, str) else notify)
     needed: list[Kind] = ["power"] if site or mapping else []
     chosen = with_defaults(named, needed if named else transport.default_kinds, known)
@@ -87,9 +96,10 @@ def stream(
         pushing(out, receivers),
         transport.opened(chosen, out, on_note) as topic_ids,
     ):
-        for text in _notes(chosen, known):
-            on_note(text)
         job = plan(transport, chosen, out, options, known)
+        carry_ownership(models, out)
+        for text in [*_notes(chosen, known), *_unlimited_batteries(decoder, job.site)]:
+            on_note(text)
         if choice.is_local:
             with serving_status(options.metrics_host, options.metrics_port, on_status) as on_status:
                 return run_locally(job, topic_ids, choice.flags, on_status, stop)
@@ -102,7 +112,7 @@ def stream(
 
 def plan(
     broker: Kafka | Transport,
-    models: Mapping[Kind, Model],
+    models: dict[Kind, Model],
     out: str,
     options: StreamOptions,
     site: Site,
@@ -120,20 +130,28 @@ def plan(
         return StreamJob(_transport(broker, None), shared, site, out, options, tuple(models))
 
 
-def _transport(
-    broker: Kafka | Mqtt | Transport, mapping: str | os.PathLike[str] | Decoder | None
-) -> Transport:
+def _transport(broker: Kafka | Mqtt | Transport, decoder: Mapping | Decoder | None) -> Transport:
     if isinstance(broker, Transport):
         return broker
-    decoder = load_mapping(mapping, STORAGE) if isinstance(mapping, str | os.PathLike) else mapping
     if isinstance(broker, Mqtt):
         return MqttTransport(broker, decoder)
     return KafkaTransport(broker, decoder)
 
 
-def _notes(models: Mapping[Kind, Model], site: Site) -> Iterator[str]:
+def _notes(models: dict[Kind, Model], site: Site) -> Iterator[str]:
     power = models.get("power")
     is_blind = isinstance(power, Disaggregator) and not (power.battery_ or power.chargers())
     if site.rates_batteries and is_blind:
         yield "the model was trained with no battery to follow, so only measured ones are watched"
     yield from model_notes(power, site)
+
+
+def _unlimited_batteries(decoder: Mapping | Decoder | None, site: Site) -> Iterator[str]:
+    """A name that is spelt differently in the two files would leave a charger unwatched."""
+    terms = decoder.terms if isinstance(decoder, Mapping) else ()
+    for meter in sorted({term.meter for term in terms if term.channel == BATTERY and term.meter}):
+        if site.ratings(meter) == Ratings():
+            yield (
+                f'no site file gives limits under [meters."{meter}"], so that battery is not '
+                "watched until they are learnt, which takes three days and three charges"
+            )

@@ -13,7 +13,7 @@ from wattprint.runners.compat import is_our_process
 def conserve_memory() -> None:
     """Trade a little speed for memory, if this process exists only to run wattprint.
 
-    Call this before Arrow and Beam are imported. It undoes the hoarding that ``tune_process`` allows.
+    Call this before Arrow and Beam are imported. It undoes what ``tune_process`` lets glibc keep.
     """
     if not is_our_process():
         return

@@ -63,6 +63,7 @@ def stream(
         float | None,
         Option(metavar="SECONDS", help="How often files are written. Default: 120, for MQTT 600."),
     ] = None,
+    early: Annotated[bool, Option(help="Send a first estimate before the final one.")] = True,
     readers: Annotated[int, Option(metavar="N", help="Kafka readers, on a cluster.")] = 2,
     topic_prefix: TopicPrefix = "wattprint",
     kafka_config: KafkaConfig = None,
@@ -92,7 +93,7 @@ def stream(
     Results also go as Parquet to DIR, which `wattprint report DIR` shows.
 
     A first estimate comes within a minute. The final one trails a meter by the model's look-ahead
-    and the lateness: by default 40 minutes, or about 90 with the starter model.
+    and the lateness, which by default is about 90 minutes.
 
     It runs here, on one core: Ctrl-C stops it, and the same command goes on from there. For a
     cluster, add Beam's own options, such as --runner.
@@ -115,7 +116,14 @@ def stream(
             raise WattprintError("give either --mqtt or Kafka's --brokers, and only its options")
         roll_s = (MQTT_OPTIONS if mqtt else StreamOptions()).roll_s if roll is None else roll
         options = StreamOptions(
-            until_idle, lateness, waveform_lateness, roll_s, readers, metrics_port, metrics_host
+            until_idle,
+            lateness,
+            waveform_lateness,
+            roll_s,
+            readers,
+            metrics_port,
+            metrics_host,
+            early,
         )
         models = chosen_models(model, method)
         run_stream(

@@ -35,6 +35,8 @@ class StreamOptions:
         roll_s: The longest that rows wait to be written to files.
         readers: On a cluster, how many readers share the partitions.
         metrics_port, metrics_host: Where this process serves metrics for Prometheus, if anywhere.
+        early: Whether each row is also estimated as soon as it is whole. That doubles the model's
+            work.
     """
 
     until_idle_s: float | None = None
@@ -44,6 +46,7 @@ class StreamOptions:
     readers: int = 2
     metrics_port: int | None = None
     metrics_host: str = "127.0.0.1"
+    early: bool = True
 
     def __post_init__(self) -> None:
         for option, value, least, most in [
@@ -120,7 +123,9 @@ class StreamJob:
         Returns the collections of all that belongs in the results folder.
         """
         transport, options, results = self.transport, self.options, list[beam.PCollection]()
-        live = LiveSettings(options.lateness_s, options.waveform_lateness_s, options.roll_s, shards)
+        live = LiveSettings(
+            options.lateness_s, options.waveform_lateness_s, options.roll_s, shards, options.early
+        )
         batches = typed(batches, MessageBatch)
         readings = []
         for kind, topic in self.topics.items():
