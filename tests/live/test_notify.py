@@ -171,7 +171,9 @@ def test_a_stream_from_kafka_pushes_what_is_new_once(kafka, receiver, tmp_path):
 
 def test_a_clusters_graph_holds_no_url(kafka, receiver, disaggregator, tmp_path, monkeypatch):
     def submit(job, flags, stop, note):
-        cluster.build(job, pipeline := beam.Pipeline("FnApiRunner", argv=[]))
+        cluster.build(
+            job, pipeline := beam.Pipeline("FnApiRunner", argv=[]), {job.topics["power"]: ""}
+        )
         seen.extend([pipeline.to_runner_api().SerializeToString(), repr([job, flags]).encode()])
         job.announce(alert())
 
