@@ -1,103 +1,142 @@
-"""The starter model on the mains alone of real homes, through the commands.
+"""The starter model on the mains alone of real homes, none of which its network has learnt from.
 
     python -m benchmarks.starter --data FOLDER [--only PART...]
 
-The simulator and the thresholds were chosen with the `tuning` part in view; see docs/starter.md.
+docs/starter.md says which of the homes were in view when the simulator and thresholds were chosen.
 """
 
-import tempfile
-from functools import cache, partial
-from pathlib import Path
+from dataclasses import replace
+from functools import cache
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.dataset
+from sklearn.metrics import roc_auc_score
 
 from benchmarks.harness import by_name, row, run_parts, timed
-from benchmarks.processes import run_command
-from wattprint.data import discover, load_power
-from wattprint.data.simulator import Household, write_power
-from wattprint.evaluation.power import appliance_scores
-from wattprint.models import Starter
-from wattprint.schemas.inventory import KINDS
+from wattprint.data.simulator import Household
+from wattprint.evaluation import fit_disaggregator
+from wattprint.evaluation.starter.recordings import scored_homes
+from wattprint.evaluation.starter.skill import is_in_use
+from wattprint.models import HomeModel, Starter
+from wattprint.models.power.starter.corrections import Mark
+from wattprint.models.power.starter.pulses import Edges
+from wattprint.schemas.inventory import ALWAYS_ON, KINDS, NamedLoad
 from wattprint.schemas.trust import Skill
+from wattprint.signal.grid import to_grid
+from wattprint.signal.runs import consecutive_runs
 
-FILES = {1: "house_1_3s", 2: "house_2_3s", 5: "house_5_1s"}
-CIRCUITS = {
-    "fridge": ("refrigerator", "fridge"),
-    "microwave": ("microwave",),
-    "dishwasher": ("dishwas",),
-    "washer_dryer": ("washer_dryer",),
-    "oven": ("oven",),
-}
-PARTS = {
-    "tuning": {1: (0, 0.5), 2: (0, 0.5)},
-    "later": {1: (0.5, 1), 2: (0.5, 1), 5: (0, 1)},
-    "whole": {1: (0, 1), 2: (0, 1)},
-}
-LEAST_MINUTES = 10
-"""An appliance that is on for fewer counts as one that the home lacks."""
+WORDS = {"good": 0.85, "fair": 0.7, "rough": 0.5, "doubtful": 0}
+real_homes = cache(scored_homes)
 
 
-@cache
-def estimates(path):
-    """The house, and each appliance's estimates with no model and with an adapted one."""
-    (house,), found = load_power(discover(path).power), {}
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        write_power(house, mains := folder / "mains.csv", appliances=False)
-        run_command("train", mains, "--out", folder / "model")
-        for way, model in {"plain": [], "adapted": ["--model", folder / "model"]}.items():
-            run_command("backfill", mains, *model, "--out", folder / way)
-            rows = pyarrow.dataset.dataset(folder / way / "power").to_table().sort_by("time")
-            # A backfill also has rows for short gaps that it filled, where the house has no truth.
-            time_ns = rows["time"].to_numpy().astype("datetime64[ns]").view(np.int64)
-            rows = rows.filter(np.isin(time_ns, house.time_ns))
-            names = rows["appliance"].cast(pa.string()).to_numpy(zero_copy_only=False)
-            found[way] = {name: rows["watts"].to_numpy()[names == name] for name in set(names)}
-    return house, found
+def estimates(model, home):
+    watts = model.predict(home.mains, home.index)
+    return dict.fromkeys(KINDS, 0 * home.mains) | dict(zip(model.appliances_, watts.T, strict=True))
 
 
-def truths(house):
-    sums = {
-        kind: sum((w for name, w in house.appliances.items() if name.startswith(words)), 0.0)
-        for kind, words in CIRCUITS.items()
-    }
-    return {kind: np.nan_to_num(watts) + 0 * house.mains for kind, watts in sums.items()}
+def scores(truth, estimate):
+    """The mean absolute error, and the shares right and found."""
+    truth, estimate = truth[np.isfinite(truth)], estimate[np.isfinite(truth)]
+    overlap = np.minimum(truth, estimate).sum()
+    return np.abs(truth - estimate).mean(), overlap / max(estimate.sum(), 1), overlap / truth.sum()
 
 
-def accuracy(data, part):
-    row(part, "", "Fridge: F1, MAE, energy", *list(CIRCUITS)[1:], "Lacking")
-    for number, shares in PARTS[part].items():
-        house, found = estimates(data / f"redd/full_rate/{FILES[number]}.csv.gz")
-        rows, true = slice(*(int(share * len(house.mains)) for share in shares)), truths(house)
-        owned = [kind for kind, watts in true.items() if (watts > 50).sum() >= LEAST_MINUTES]
-        for way, watts in found.items():
-            cells = [
-                _cell(kind, true[kind][rows], watts.get(kind, 0 * house.mains)[rows])
-                for kind in CIRCUITS
-            ]
-            lacking = sum(watts[k][rows].sum() for k in KINDS if k in watts and k not in owned)
-            row(f"House {number}", way, *cells, f"{lacking / house.mains[rows].sum():.1%}")
+def accuracy(data):
+    """Each sub-meter's error, plain and adapted, and whether its word for trust was too high."""
+    row("Home", "Kind", "Zeros", "Plain", "Adapted", "Right", "Found", "Word")
+    errors, too_high, named = [], [], []
+    for home in real_homes(data):
+        adapted = Starter().fit(home.mains, index=home.index)
+        plain, found = estimates(Starter.shipped(), home), estimates(adapted, home)
+        named.append(sum(w.sum() for n, w in found.items() if n != ALWAYS_ON) / home.mains.sum())
+        trust = {entry.appliance: entry for entry in adapted.trust()}
+        for kind in [kind for kind in KINDS if is_in_use(home, kind)]:
+            truth = home.appliances[kind]
+            error_w, right, share = scores(truth, found[kind])
+            errors.append([np.nanmean(truth), scores(truth, plain[kind])[0], error_w])
+            word = trust[kind].verdict(found[kind].mean())[0] if kind in trust else ""
+            too_high += [WORDS[word] > min(right, share)] if word else []
+            cells = [f"{watts:.1f}" for watts in errors[-1]]
+            row(home.meter, kind, *cells, f"{right:.0%}", f"{share:.0%}", word)
+    errors = np.array(errors)
+    row("Mean", len(errors), *(f"{watts:.1f}" for watts in errors.mean(axis=0)))
+    row("Worse than zeros by over 1%", "", "", *(errors[:, 1:] > 1.01 * errors[:, :1]).sum(axis=0))
+    row("Word too high", f"{sum(too_high)} of {len(too_high)}")
+    row("Energy that has a kind's name", f"{min(named):.0%} to {max(named):.0%}")
 
 
-def _cell(kind, truth, estimate):
-    if (truth > 50).sum() < LEAST_MINUTES:
-        return "unused"
-    scores, excess = appliance_scores(truth, estimate), estimate.sum() / truth.sum() - 1
-    last = f", {excess:+.1%}" if kind == "fridge" else f" ({scores.zeros_mae_w:.1f})"
-    return f"{scores.f1:.2f}, {scores.mae_w:.1f}{last}"
+def halves(data):
+    """The first and second half of up to four weeks of each home, with the kinds used in both."""
+    for home in real_homes(data):
+        count = min(len(home.index), 28 * 1440)
+        first, second = home.take(slice(count // 2)), home.take(slice(count // 2, count))
+        kinds = [k for k in KINDS if k != "fridge" and is_in_use(first, k) and is_in_use(second, k)]
+        if kinds and count > 8 * 1440:
+            yield first, second, kinds
 
 
-def ukdale(data):
-    """Its four days have no sub-meter of a known kind, so this shows only what is reported."""
-    house, found = estimates(data / "ukdale/four_days")
-    for way, watts in found.items():
-        shares = {name: column.sum() / house.mains.sum() for name, column in sorted(watts.items())}
-        row("UK-DALE", way, *(f"{name} {share:.1%}" for name, share in shares.items() if share))
+def labels(data):
+    """The error in the second half, after adapting, marking and sub-metering the first."""
+    row("Home", "Kind", "Adapted", "With marks", "With plugs")
+    for first, second, kinds in halves(data):
+        adapted, marked = Starter().fit(first.mains, index=first.index), Starter()
+        found = estimates(adapted, first)
+        marked.use_marks([m for kind in kinds for m in worst_uses(first, kind, found[kind])])
+        plugs = replace(first, appliances={kind: first.appliances[kind] for kind in kinds})
+        models = adapted, marked.fit(first.mains, index=first.index)
+        later = [estimates(m, second) for m in (*models, fit_disaggregator(HomeModel(), [plugs]))]
+        for kind in kinds:
+            errors_w = (scores(second.appliances[kind], watts[kind])[0] for watts in later)
+            row(first.meter, kind, *(f"{watts:.1f}" for watts in errors_w))
 
 
-def simulated(data):
+def worst_uses(home, kind, estimate):
+    """Marks from the sub-meter, for the four largest missed uses and false ones."""
+    truth = np.nan_to_num(home.appliances[kind])
+    for is_on, watts, other, most in (True, truth, estimate, 0.6), (False, estimate, truth, 0.1):
+        active = np.flatnonzero(watts > 40)
+        runs = consecutive_runs(home.index[active], 15) if len(active) else ()
+        uses = [slice(active[first], active[stop - 1] + 1) for first, stop in runs]
+        wrong = [use for use in uses if other[use].sum() < most * watts[use].sum()]
+        for use in sorted(wrong, key=lambda use: -watts[use].sum())[:4]:
+            yield Mark(60 * home.index[use][0], 60 * home.index[use][-1] + 60, kind, is_on)
+
+
+def named_loads(data):
+    """A simulated load, once a day for two weeks, on each real home."""
+    row("W", "Minutes", "Right", "Found", "Given to a home without it")
+    rng = np.random.default_rng(1)
+    for watts, minutes in (100, 60), (240, 150), (400, 10), (870, 180), (2000, 40):
+        load, sums = NamedLoad(watts, minutes), np.zeros(4)
+        for home in (home.take(slice(14 * 1440)) for home in real_homes(data)):
+            rows, truth = np.arange(len(home.index)), 0 * home.mains
+            for day in range(len(rows) // 1440):
+                start = 1440 * day + rng.uniform(0, 1440 - 2 * minutes)
+                stop = start + minutes * rng.lognormal(0, 0.12)
+                share = np.clip(np.minimum(rows + 1, stop) - np.maximum(rows, start), 0, 1)
+                truth += watts * rng.lognormal(0, 0.03) * share
+            found, false = (
+                Edges(mains, home.index, 60, 60).follow(load)
+                for mains in (home.mains + truth, home.mains)
+            )
+            sums += np.minimum(found, truth).sum(), found.sum(), truth.sum(), false.sum()
+        shares = sums[0] / sums[1], sums[0] / sums[2], sums[3] / sums[2]
+        row(watts, minutes, *(f"{share:.0%}" for share in shares))
+
+
+def ownership(_):
+    """The area under the ROC curve, for two weeks of 200 simulated homes at 15 minutes."""
+    truths, found = [], []
+    for seed in range(1000, 1200):
+        home = Household(seed).power(14)
+        index, mains = to_grid(home.time_ns, home.mains, 900)
+        truths.append({*home.appliances, *home.measured})
+        found.append(Starter(900).fit(mains, index=index).ownership())
+    for name in "car_charger", "heat_pump", "water_heater", "solar":
+        area = roc_auc_score([name in has for has in truths], [rows[name][0] for rows in found])
+        row(name, f"{area:.3f}")
+
+
+def simulated(_):
     """The stored skill: plain at each rate, then at a minute when told what the home has."""
     skill = Starter.shipped().skill_
     for number, kind in enumerate(KINDS):
@@ -116,5 +155,5 @@ def live(_):
 
 
 if __name__ == "__main__":
-    houses = {name: partial(accuracy, part=name) for name in PARTS}
-    run_parts(__doc__, houses | by_name(ukdale, simulated, live), data=True)
+    parts = by_name(accuracy, labels, named_loads, ownership, simulated, live)
+    run_parts(__doc__, parts, data=True)

@@ -38,7 +38,7 @@ def test_mains_alone_gives_appliances_and_their_trust(folders, tmp_path):
         '[meters.b]\nappliances = ["oven"]\n[meters.c]\nappliances = []'
     )
     result = wattprint("backfill", *data, "--site", site, "--out", out)
-    assert "simulation only" in result.stdout
+    assert "real homes" in result.stdout
     assert "meter c, which the data lacks" in result.stderr
     assert sum(energy_kwh(out, "a").values()) == pytest.approx(mains.sum() / 60_000, 1e-4)
     assert energy_kwh(out, "a")["fridge"] == pytest.approx(FRIDGE[:1440].sum() / 60_000, 0.2)

@@ -67,6 +67,10 @@ def test_a_fleet_gets_a_model_for_each_meter_and_a_table_of_ownership(tmp_path):
     assert "car_charger" not in energy_kwh(tmp_path / "out", "plain")
     rows = pq.read_table(tmp_path / "model/ownership").to_pylist()
     cars = {row["meter"]: row for row in rows if row["appliance"] == "car_charger"}
+    assert cars["plain"]["probability"] < 0.2 < 0.8 < cars["car"]["probability"]
+    assert pq.read_table(tmp_path / "out/ownership").to_pylist() == sorted(
+        rows, key=lambda row: (row["meter"], row["appliance"])
+    )
     assert cars["car"]["kwh_per_day"] == pytest.approx(nightly.mean() * 24 / 1000, 0.3)
 
 

@@ -14,6 +14,8 @@ CAVEAT = (
 )
 _SIMULATED_DISCOUNT = 0.75
 """Real homes are harder than simulated ones by about this factor, where both were measured."""
+_VERY_SURE = 0.94
+"""A home of which the network is this sure is judged by the median real home, not a bad one."""
 _LEVELS = (0.85, "good"), (0.7, "fair"), (0.5, "rough"), (0, "doubtful")
 
 
@@ -87,9 +89,11 @@ class Trust(msgspec.Struct, frozen=True, omit_defaults=True):
         """
         if (skill := self.skill) is None:
             return 0
-        share = (
-            skill.least if skill.real_homes else _SIMULATED_DISCOUNT * min(skill.right, skill.found)
-        )
+        share = min(skill.right, skill.found)
+        if not skill.real_homes:
+            share *= _SIMULATED_DISCOUNT
+        elif self.confidence < _VERY_SURE:
+            share = skill.least
         limits = skill.right_if_little if little else 1, self.confidence if self.uses else 1
         return max(min(share, *limits), 0)
 

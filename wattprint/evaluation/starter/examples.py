@@ -1,8 +1,7 @@
-"""Households as examples for the starter model's network: simulated, real, and mixtures of both."""
+"""Households as examples for the starter model's network: simulated, with some real appliances."""
 
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -10,15 +9,12 @@ import numpy as np
 from wattprint.data.simulator import Household
 from wattprint.evaluation.starter.recordings import Recordings
 from wattprint.models.power.starter import inputs, network
-from wattprint.schemas import PowerSeries
 from wattprint.schemas.inventory import KINDS, OWNABLE
 
-_DAYS, _PART = 6, 250
+_DAYS, _PART = 3, 250
 _MINUTES = _DAYS * 1440
 # Some meters are read less often, and the network then gets each mean over and over.
 _INTERVALS_MIN = (1,) * 26 + (2, 5, 5, 10, 15, 15, 15, 30)
-_REAL_HOME_SHARE = 0.07
-_LACKED_BY_REAL_HOMES = "water_heater", "heat_pump", "car_charger", "ebike_charger"
 
 
 def examples(
@@ -37,8 +33,6 @@ def _part(recordings: Recordings | None, seeds: range) -> list[np.ndarray]:
 
 def _example(seed: int, recordings: Recordings | None) -> tuple[np.ndarray, ...]:
     series, rng = Household(seed, recordings).power(_DAYS), np.random.default_rng([seed, 1])
-    if recordings and recordings.homes and rng.random() < _REAL_HOME_SHARE:
-        series = _on_real_home(series, recordings.homes, rng)
     if rng.random() < 0.15:  # An early estimate has no readings after it.
         series = series.take((series.index + rng.integers(500)) % 500 > network.AFTER)
     minutes = series.index[0] + np.arange(_MINUTES)
@@ -57,29 +51,5 @@ def _example(seed: int, recordings: Recordings | None) -> tuple[np.ndarray, ...]
     # The same minute of the day must not always fall on the same side of a stride.
     rows = np.maximum(np.arange(-inputs.REACH, _MINUTES) - rng.integers(network.STRIDE), 0)
     parts = series.appliances | series.measured
-    owned = [np.isfinite(parts[kind]).any() if kind in parts else -1 for kind in OWNABLE]
+    owned = [1 if kind in parts else -1 for kind in OWNABLE]
     return inputs.channels(mains[rows], known[rows]), watts[rows[inputs.REACH :]], np.array(owned)
-
-
-def _on_real_home(
-    simulated: PowerSeries, homes: list[PowerSeries], rng: np.random.Generator
-) -> PowerSeries:
-    """Return some days of a real home, with a few of the simulated home's appliances added.
-
-    A kind that the real home may have, but does not meter, is NaN.
-    """
-    weights = np.sqrt([len(home.index) for home in homes])
-    home = homes[rng.choice(len(homes), p=weights / weights.sum())]
-    first = rng.integers(max(len(home.index) - _MINUTES, 1))
-    home = home.take(slice(first, np.searchsorted(home.index, home.index[first] + _MINUTES)))
-    scale, unknown = rng.lognormal(0, 0.08), np.full(len(home.index), np.nan)
-    mains = scale * home.mains + rng.uniform(0, 150)
-    appliances = {kind: unknown for kind in KINDS if kind not in _LACKED_BY_REAL_HOMES}
-    appliances |= {kind: scale * watts for kind, watts in home.appliances.items()}
-    for kind, watts in simulated.appliances.items():
-        if rng.random() < 0.4:
-            added = np.interp(
-                home.index - home.index[0], simulated.index - simulated.index[0], watts
-            )
-            mains, appliances[kind] = mains + added, appliances.get(kind, 0) + added
-    return replace(home, mains=mains, appliances=appliances)

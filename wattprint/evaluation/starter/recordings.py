@@ -1,12 +1,12 @@
-"""Real appliances and homes, as parts for the simulated households that the network learns from.
+"""Real appliances for the households that the network learns from, and real homes to score it.
 
 ``docs/starter.md`` credits the data sets, and gives the layout of their folder.
 """
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -19,12 +19,8 @@ from wattprint.schemas.inventory import kind_in
 from wattprint.signal.grid import to_grid, values_at
 from wattprint.signal.runs import consecutive_runs
 
-HOMES = "refit_2", "ukdale_1", "ukdale_3"
-"""The homes whose licence lets a shipped model learn from them."""
-
 _STEP_S = 30
 _ROLES = {
-    "fridge_freezer": "fridge",
     "washing_machine": "washer",
     "washer_dryer": "washer",
     **{name: name for name in ("fridge", "freezer", "microwave", "kettle", "dishwasher", "dryer")},
@@ -44,30 +40,29 @@ _USES = {
 Other appliances are replayed as whole stretches of time."""
 _IDLE_W = 12
 _LEAST_STRETCH_MIN = 360
+_SCORED_MINUTES = 60 * 1440
 
 
 @dataclass(frozen=True)
 class Recordings:
-    """Real devices by their role in a household, and real homes with their sub-meters.
+    """Real devices by their role in a household.
 
     A device is a list of clips, each an array of watts at steps of half a minute.
     """
 
     devices: dict[str, list[list[np.ndarray]]]
-    homes: list[PowerSeries]
 
     @classmethod
-    def read(cls, folder: Path, leave_out: Collection[str] = ()) -> Recordings:
-        """Read the data folder. Nothing is taken from the homes that ``leave_out`` names."""
-        homes = [folder / f"homes/{name}.parquet" for name in HOMES if name not in leave_out]
+    def read(cls, folder: Path) -> Recordings:
+        """Read the plugs' traces in a data folder."""
         devices = defaultdict(list)
-        for path in [*sorted(folder.glob("traces/*/*.parquet")), *homes]:
+        for path in sorted(folder.glob("traces/*/*.parquet")):
             for label, time_ns, watts in _plugs(path):
                 if _UNSOUND.isdisjoint([label, f"{path.stem} {label}"]):
                     role = _ROLES.get(label, "")
                     if clips := _clips(*to_grid(time_ns, watts, _STEP_S), role):
                         devices[role].append(clips)
-        return cls(dict(devices), [read_home(path) for path in homes])
+        return cls(dict(devices))
 
     def stand_in(self, role: str, simulated: Appliance, dice: Dice) -> Appliance:
         """Draw a real device for a role, a little stronger or slower than it was recorded."""
@@ -88,20 +83,27 @@ class Recordings:
 
 
 def scored_homes(folder: Path) -> list[PowerSeries]:
-    """Return the real homes that a model is scored on, without their unsound sub-meters."""
-    homes = [read_home(path) for path in sorted(folder.glob("homes/*.parquet"))]
-    redd = [load_power(discover(path).power)[0] for path in sorted(folder.glob("redd/full_rate/*"))]
-    for home in [*homes, *redd]:
+    """Return the real homes that a model is scored on, each for up to 60 days.
+
+    Those of a longer one end where all of its sub-meters last read. Unsound ones are left out.
+    """
+    homes = [_read_home(path) for path in sorted(folder.glob("homes/*.parquet"))]
+    homes += [
+        load_power(discover(path).power)[0] for path in sorted(folder.glob("redd/full_rate/*"))
+    ]
+    scored = []
+    for home in homes:
         by_kind: dict[str, np.ndarray] = {}
         for label, watts in home.appliances.items():
             if (kind := kind_in(label)) and f"{home.meter} {kind}" not in _UNSOUND:
                 by_kind[kind] = by_kind.get(kind, 0) + watts
-        home.appliances.clear()
-        home.appliances.update(by_kind)
-    return [*homes, *redd]
+        stop = np.flatnonzero(np.isfinite(list(by_kind.values())).all(axis=0))[-1] + 1
+        first = max(stop - _SCORED_MINUTES, 0)
+        scored.append(replace(home, appliances=by_kind).take(slice(first, first + _SCORED_MINUTES)))
+    return scored
 
 
-def read_home(path: Path) -> PowerSeries:
+def _read_home(path: Path) -> PowerSeries:
     """Return the minute means of a home's mains, and of its sub-meters under their kinds' names."""
     table = pq.read_table(path)
     time_ns = table["time"].to_numpy().astype("datetime64[ns]").view(np.int64)
@@ -124,7 +126,7 @@ def _plugs(path: Path) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
             rows = devices == device
             yield path.stem, time_ns[rows], table["watts"].to_numpy()[rows]
     else:
-        for label in sorted({*table.column_names} - {"time", "mains"}):
+        for label in sorted({*table.column_names} - {"time"}):
             yield label, time_ns, table[label].to_numpy()
 
 

@@ -14,15 +14,15 @@ from wattprint.models.power.starter import Starter
 from wattprint.models.power.starter.corrections import Mark
 from wattprint.models.power.stepnet import StepNet
 from wattprint.models.settings import Interval
-from wattprint.schemas.inventory import ALWAYS_ON, Inventory, kind_in
+from wattprint.schemas.inventory import Inventory, kind_in
 from wattprint.schemas.records import BATTERY, OTHER
 from wattprint.schemas.site import Site
 from wattprint.schemas.trust import Trust
 from wattprint.signal.context import Context
 
 _USE_S, _USE_W = 10_800, 30
-_HALF_WEIGHT_USES = 12
-"""After this many uses of an appliance, StepNet counts as much as a perfect starter model."""
+_ENOUGH_USES = 8
+"""From this many uses of an appliance on, StepNet does better without the starter model."""
 _LEAST_UNMETERED_SHARE = 0.6
 """The starter's kind is kept if this much of it fits into what the sub-meters leave of mains."""
 
@@ -30,8 +30,8 @@ _LEAST_UNMETERED_SHARE = 0.6
 class HomeModel(Disaggregator):
     """Learns the sub-metered appliances with ``StepNet``, and takes all others from ``Starter``.
 
-    Where the starter model is good at a sub-metered appliance, the two estimates are averaged. Its
-    weight is greater the fewer uses StepNet has seen. On a grid that the starter model cannot take,
+    For a sub-metered appliance that seldom ran, the two estimates are averaged. The starter model's
+    weight is greater the fewer uses there were. On a grid that the starter model cannot take,
     this is StepNet alone.
 
     Parameters
@@ -172,8 +172,9 @@ class HomeModel(Disaggregator):
             )
             periods = index * self.interval_s // _USE_S
             for name, column in columns.items():
-                if blend := _blend(column, guesses, periods):
-                    self.blends_[name] = blend
+                kind = kind_in(name) or ""
+                if kind in guesses and (blend := _blend(column, guesses[kind], periods)):
+                    self.blends_[name] = kind, *blend
         self._list_appliances()
 
     def _estimate(self, mains: np.ndarray, index: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -201,21 +202,16 @@ class HomeModel(Disaggregator):
         return np.column_stack(list(watts.values()))
 
 
-def _blend(
-    truth: np.ndarray, guesses: dict[str, np.ndarray], periods: np.ndarray
-) -> tuple[str, float, float] | None:
-    """Return the entry of ``blends_`` for a sub-meter, if any of the starter's kinds is like it.
+def _blend(truth: np.ndarray, guess: np.ndarray, periods: np.ndarray) -> tuple[float, float] | None:
+    """Return the factor and the weight for the starter's estimate of a sub-meter, if it helps.
 
     The starter model has not learnt from these readings, so its error on them is a fair one.
     """
-    known, best = np.isfinite(truth), None
-    active = np.nan_to_num(truth - np.nanmedian(truth)) > _USE_W
-    uses = len(np.unique(periods[active]))
-    for kind, guess in guesses.items():
-        if kind != ALWAYS_ON and (both := known & (truth > _USE_W) & (guess > _USE_W)).any():
-            factor = float(np.clip(np.median(truth[both] / guess[both]), 0.5, 1.5))
-            skill = 1 - np.abs(factor * guess - truth)[known].sum() / np.abs(truth[known]).sum()
-            weight = float(skill * _HALF_WEIGHT_USES / (skill * _HALF_WEIGHT_USES + uses))
-            if skill > 0 and (best is None or weight > best[2]):
-                best = kind, factor, weight
-    return best
+    known = np.isfinite(truth)
+    uses = len(np.unique(periods[np.nan_to_num(truth - np.nanmedian(truth)) > _USE_W]))
+    both = known & (truth > _USE_W) & (guess > _USE_W)
+    if uses >= _ENOUGH_USES or not both.any():
+        return None
+    factor = float(np.clip(np.median(truth[both] / guess[both]), 0.5, 1.5))
+    is_useful = np.abs(factor * guess - truth)[known].sum() < np.abs(truth[known]).sum()
+    return (factor, 1 - uses / _ENOUGH_USES) if is_useful else None

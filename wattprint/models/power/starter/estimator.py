@@ -70,6 +70,8 @@ class Starter(ChargerKnowledge, Disaggregator):
         The fields ``real_homes``, ``right``, ``found`` and ``least`` of ``Skill``, on real homes.
     thresholds_ : (kinds,) array
         The probability from which each kind counts as running.
+    ownership_layer_ : (features + 1, OWNABLE) array
+        The logistic regression from ``evidence.ownership_features`` to what a home has.
     owned_ : (OWNABLE, 2) array or None
         The probability that the adapted home has each thing, and its estimated kWh a day.
     corrector_ : dict or None
@@ -160,28 +162,38 @@ class Starter(ChargerKnowledge, Disaggregator):
         if len(mains) * self.interval_s < _MIN_HOURS_TO_ADAPT * 3600:
             return self
         self.evidence_[:, 0] = 0
-        if self._minutes <= _COARSEST_FOR_OWNERSHIP_MIN:
-            tiles = Tiles(mains, index, rows := np.arange(len(mains)), self._minutes)
-            weights, is_one_home = network.unpack(self.weights_), np.ptp(index) < METERS_APART // 2
-            if is_one_home:
-                self.profile_ = tiles.profile(weights)
-                self._seek_charger(mains, index)
+        if self._minutes > _COARSEST_FOR_OWNERSHIP_MIN:
+            return self._list_appliances()
+        tiles = Tiles(mains, index, rows := np.arange(len(mains)), self._minutes)
+        weights, is_one_home = network.unpack(self.weights_), np.ptp(index) < METERS_APART // 2
+
+        def run() -> tuple[kinds.Outputs, np.ndarray]:
             outputs = tiles.outputs(weights, np.r_[self.profile_, self._ownership])
-            watts = kinds.decide(outputs, self._ownership, self.thresholds_)
-            self.evidence_ = evidence.count_uses(outputs, watts, index, self.interval_s)
-            if is_one_home:
-                stated = np.r_[self._ownership, 0]
-                likely = expit(network.apply(self.profile_[None], self.ownership_layer_)[0])
-                means_w = np.r_[watts.mean(axis=0), np.maximum(-mains, 0).mean()]
-                self.owned_ = np.c_[np.where(stated, stated > 0, likely), means_w * 24 / 1000]
-            if self._marks and is_one_home:
-                self.corrector_ = corrections.learn(
-                    corrections.with_repeats(self._marks, self._edges(mains, index)),
-                    (index + 0.5) * self.interval_s,
-                    mains,
-                    corrections.features_of(outputs.features, mains, index, rows, self.interval_s),
-                    dict(zip(KINDS, watts.T, strict=True)),
-                )
+            return outputs, kinds.decide(outputs, self._ownership, self.thresholds_)
+
+        if is_one_home:
+            self.profile_ = tiles.profile(weights)
+            self._seek_charger(mains, index)
+        outputs, watts = run()
+        if is_one_home:
+            stated = np.r_[self._ownership, 0]
+            signs = evidence.ownership_features(
+                self.profile_, outputs, mains, index, self.interval_s
+            )
+            likely = expit(network.apply(signs[None], self.ownership_layer_)[0])
+            self.owned_ = np.c_[np.where(stated, stated > 0, likely), 0 * likely]
+            if (self._ownership != stated[:-1]).any():
+                outputs, watts = run()
+            self.owned_[:, 1] = np.r_[watts.mean(axis=0), np.maximum(-mains, 0).mean()] * 24 / 1000
+        self.evidence_ = evidence.count_uses(outputs, watts, index, self.interval_s)
+        if self._marks and is_one_home:
+            self.corrector_ = corrections.learn(
+                corrections.with_repeats(self._marks, self._edges(mains, index)),
+                (index + 0.5) * self.interval_s,
+                mains,
+                corrections.features_of(outputs.features, mains, index, rows, self.interval_s),
+                dict(zip(KINDS, watts.T, strict=True)),
+            )
         return self._list_appliances()
 
     def use_marks(self, marks: Sequence[Mark]) -> None:
@@ -330,8 +342,8 @@ class Starter(ChargerKnowledge, Disaggregator):
 
     @property
     def _ownership(self) -> np.ndarray:
-        """For each kind, 1 if the inventory says that the home has it, -1 if not, or else 0."""
-        listed = self.inventory.appliances
+        """For each kind, 1 if the home is taken to have it, -1 if it is said not to, or else 0."""
+        listed = evidence.likely_kinds(self.owned_) | self.inventory.appliances
         return np.array([2 * listed[kind] - 1 if kind in listed else 0 for kind in KINDS])
 
     def _inventories_with(self, site: Site) -> dict[str, Inventory]:

@@ -17,6 +17,8 @@ _MAX_PAUSE_S = 600
 _SEVERAL_USES = 3
 _MIN_CONFIDENCE, _MIN_CONFIDENCE_IF_SEVERAL = 0.75, 0.6
 _HABIT_DAYS, _HABIT_SHARE_OF_DAYS = 4, 0.1
+_LIKELY_HEAT_PUMP = 0.25
+"""This is low because real heat pumps are less plain to see than the simulated ones."""
 
 
 def count_uses(
@@ -38,6 +40,37 @@ def count_uses(
             uses = consecutive_runs(index[running], max(_MAX_PAUSE_S // interval_s, 1))
             evidence[number] = len(uses), np.average(probability, weights=watts * running)
     return evidence
+
+
+def ownership_features(
+    profile: np.ndarray,
+    outputs: kinds.Outputs,
+    mains: np.ndarray,
+    index: np.ndarray,
+    interval_s: int,
+) -> np.ndarray:
+    """Return the figures of a home's history from which it is told what the home has.
+
+    They are its profile, each kind's expected power, how sure the network is of the kind at its
+    surest, and three signs of solar panels: how often and how much the home exports, and how much
+    lower its lowest hour of the day is than its usual hour.
+    """
+    expected_w = (outputs.probability * np.maximum(outputs.watts, 0)).mean(axis=0)
+    surest = np.quantile(outputs.probability, [0.97, 0.997], axis=0).ravel()
+    hours = index * interval_s // 3600 % 24
+    lows_w = np.array([np.quantile(mains[hours == hour], 0.1) for hour in np.unique(hours)])
+    export_w = np.maximum(-mains, 0)
+    solar = 100 * (export_w > 0).mean(), export_w.mean(), np.median(lows_w) - lows_w.min()
+    return np.r_[profile, surest, np.log1p(np.r_[expected_w, solar])]
+
+
+def likely_kinds(owned: np.ndarray | None) -> dict[str, bool]:
+    """Return the kinds that a home is taken to have without being told, given ``Starter.owned_``.
+
+    One run of a heat pump looks like a heater's, so the network finds it only if it expects it.
+    """
+    is_likely = owned is not None and owned[KINDS.index("heat_pump"), 0] >= _LIKELY_HEAT_PUMP
+    return {"heat_pump": True} if is_likely else {}
 
 
 def is_present(kind: str, uses: float, confidence: float) -> bool:

@@ -15,7 +15,7 @@ _SHORTEST, _LONGEST = 0.5, 1.8
 _LENGTH_SPREAD, _MOST_MISFIT = 0.3, 2
 """The misfits of both steps and of the length, each in units of its spread, may add up to this."""
 _AROUND_S, _LEAST_ROOM = 1800, 0.92
-_SKILL_BY_SIZE = (800, 0.9, 0.8), (200, 0.85, 0.6), (0, 0.7, 0.45)
+_SKILL_BY_SIZE = (800, 0.92, 0.71), (200, 0.73, 0.61), (0, 0.41, 0.47)
 """From these watts up, the shares right and found. ``benchmarks.starter`` measures them."""
 
 
