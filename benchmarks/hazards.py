@@ -20,7 +20,7 @@ from wattprint.data.simulator.households import supply
 from wattprint.models import StepNet
 from wattprint.models.hazards import BatteryTracker, Watch, Watcher
 from wattprint.models.hazards.recognition import Recogniser, Search
-from wattprint.models.hazards.rules import HAZARDS
+from wattprint.models.hazards.rules import FORBIDDEN, HAZARDS
 from wattprint.schemas.site import Ratings, Site
 
 HOUSES = {1: "house_1_3s", 2: "house_2_3s", 5: "house_5_1s"}
@@ -61,7 +61,7 @@ def show(title, results, group=lambda case: _name(case.battery), by_hazard=False
     for case, outcome in results:
         groups[group(case)].append(outcome)
     groups["All"] = [outcome for _, outcome in results]
-    columns = HAZARDS if by_hazard else ()
+    columns = HAZARDS[:FORBIDDEN] if by_hazard else ()
     print(f"\n{title}\n")
     row("", *columns, "all", "faults", "false in 30 days", "days", "false alerts", "most alerts")
     for name, outcomes in groups.items():
@@ -112,6 +112,17 @@ def from_mains(data):
     show("On days and shapes that nothing was tuned on", [r for r in results if r[0].unseen])
     show("By house", results, lambda case: f"house {case.house}")
     show("By shape", results, lambda case: case.battery.shape)
+
+
+def sample(data):
+    """The later halves of houses 1 and 2, with shapes that nothing was tuned on."""
+    chosen = [
+        case
+        for case in cases(shapes=UNSEEN_SHAPES, folds=[2, 3])
+        if case.house != 5 and case.battery.shape == UNSEEN_SHAPES[case.fold % 2]
+    ]
+    results = [(case, trial(case, *houses(data)[case.house], "mains")) for case in chosen]
+    show("From mains, with a site file, on unseen days and shapes", results, by_hazard=True)
 
 
 def history(data):
@@ -213,5 +224,5 @@ def stepnet(data):
 
 
 if __name__ == "__main__":
-    parts = {"mains": from_mains} | by_name(history, recognition, measured, stepnet, speed)
+    parts = {"mains": from_mains} | by_name(sample, history, recognition, measured, stepnet, speed)
     run_parts(__doc__, parts, data=True)

@@ -21,8 +21,12 @@ def test_demo_as_a_process(tmp_path):
     result = subprocess.run(command, capture_output=True, text=True, check=True)
     right, total = re.search(r"(\d+) of (\d+) simulated events", result.stdout).groups()
     assert int(right) >= 0.9 * int(total) > 10
-    assert len(read(tmp_path, "power")) == 3 * 1440 * 9
-    assert read(tmp_path, "alerts")["severity"][0].as_py() == "warning"
+    (alert,) = read(tmp_path, "alerts").to_pylist()
+    rows = [row for row in read(tmp_path, "power").to_pylist() if row["meter"] == "home_mains"]
+    battery = [row for row in rows if row["appliance"] == "battery"]
+    assert len(battery) == 3 * 1440
+    stuck_w = [row["watts"] for row in battery if alert["since"] <= row["time"] < alert["end"]]
+    assert sum(stuck_w) / 60 == pytest.approx(alert["total_wh"], rel=0.1)
     assert "without tapering" in result.stdout
     assert f"Open the report: {tmp_path / 'report.html'}" in result.stdout
     assert "WARNING" not in result.stderr

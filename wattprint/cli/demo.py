@@ -10,7 +10,7 @@ from wattprint.cli.backfill import print_summary
 from wattprint.cli.scores import print_scores
 from wattprint.cli.terminal import progress, say
 from wattprint.data import Home, discover, load_power, load_signatures, simulator
-from wattprint.models import HarmonicIdentifier, StepNet, save_model
+from wattprint.models import HarmonicIdentifier, HomeModel, save_model
 from wattprint.pipelines import backfill
 from wattprint.report import write_report
 
@@ -38,7 +38,7 @@ def run_demo(out: Path) -> None:
 
         show_progress("Simulating and training", 1, 3)
         meters = load_power(discover(data / "submetered.csv").power)
-        disaggregator = evaluation.fit_disaggregator(StepNet(), meters)
+        disaggregator = evaluation.fit_disaggregator(HomeModel(), meters)
         save_model(disaggregator, models / "power")
         show_progress("Simulating and training", 2, 3)
         signatures = load_signatures(discover(recordings).recordings)
