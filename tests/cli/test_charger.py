@@ -8,10 +8,13 @@ import pyarrow.parquet as pq
 import pytest
 
 from testkit.results import read
+from tests.arrivals import SITE, Reading, as_messages, assert_same_results, joint_backfill
 from tests.cli.test_commands import wattprint
+from tests.feeding import LivePower
 from wattprint.data import Home
 from wattprint.data.simulator import stick_charger, write_power
 from wattprint.data.simulator.chargers import EbikeCharger
+from wattprint.models import Starter
 from wattprint.models.hazards.overlong import overlong_watts
 from wattprint.models.hazards.tracker import BatteryTracker
 from wattprint.schemas.site import Ratings
@@ -41,6 +44,21 @@ def test_train_finds_it_and_the_rows_agree_with_the_alert(tmp_path):
     rows_wh = pc.sum(read(out, "power").filter(is_charger)["watts"]).as_py() / 60
     assert alert["hazard"] == "no_taper"
     assert [alert["total_wh"], rows_wh] == pytest.approx([stuck.sum() / 60] * 2, rel=0.1)
+
+
+def test_a_stream_with_late_messages_ends_as_a_backfill(tmp_path):
+    stuck = np.zeros(2 * DAY)
+    stuck[1300:2000] = np.minimum(np.linspace(195, 300, 700), 220)
+    series = with_charger(Home(5).power(12), np.r_[BIKE.power(10, 6)[0], stuck])
+    model = Starter().fit(series.mains[: 10 * DAY], index=series.index[: 10 * DAY]).at(SITE)
+    times_s, mains = (60 * series.index[10 * DAY :]).tolist(), series.mains[10 * DAY :].tolist()
+    readings = [Reading("flat", *pair) for pair in zip(times_s, mains, strict=True)]
+    live, parts = LivePower(tmp_path / "out", model, SITE), range(0, 2 * DAY, 180)
+    for first in [*parts[:8], *parts[9:], parts[8]]:
+        live.send(as_messages(readings[first : first + 180]))
+    live.finish()
+    assert_same_results(tmp_path / "out", joint_backfill(readings, model, tmp_path))
+    assert len(read(tmp_path / "out", "alerts")) == 1
 
 
 def test_a_building_that_forbids_charging_needs_no_training(tmp_path):

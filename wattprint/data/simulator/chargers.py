@@ -94,7 +94,7 @@ class EbikeCharger:
             ripple=size(0.001, 0.015),
             unplugged=rng.uniform(0, 0.35),
             usual_hour=rng.uniform(17, 24),
-            hours_spread=rng.choice([1, 3, 24]),
+            hours_spread=float(rng.choice([1, 3, 24])),
         )
 
     @cached_property

@@ -35,7 +35,7 @@ def simulated_homes(seeds: range, days: int = 6) -> Iterator[np.ndarray]:
 
 def background(homes: Sequence[np.ndarray], rng: np.random.Generator) -> np.ndarray:
     """Return a stretch of one of these homes, scaled, and with other noise and standing load."""
-    mains = homes[rng.integers(len(homes))]
+    mains = homes[int(rng.integers(len(homes)))]
     first = rng.integers(max(len(mains) - _DAYS * _DAY, 1))
     mains = np.resize(mains[first : first + _DAYS * _DAY], _DAYS * _DAY) * rng.lognormal(0, 0.3)
     if rng.random() < 0.4:
@@ -74,10 +74,10 @@ def examples(
         mains[start : start + int(rng.lognormal(2.5, 1.5) / minutes)] = np.nan
     seen = _as_discovered(charger, rng)
     for _ in range(_WINDOWS):
-        stop = rng.integers(WINDOW_MIN, _DAYS * _DAY)
+        stop = int(rng.integers(WINDOW_MIN, _DAYS * _DAY))
         if charges and rng.random() < 0.35:  # A watch sees each charge while it runs.
             charge = charges[rng.integers(len(charges))]
-            stop = max(charge.start + rng.integers(len(charge.watts) + 120), WINDOW_MIN)
+            stop = max(charge.start + int(rng.integers(len(charge.watts) + 120)), WINDOW_MIN)
         stop = min(stop, _DAYS * _DAY) // minutes
         first = stop - WINDOW_MIN // minutes
         outline, sought = seen, charges

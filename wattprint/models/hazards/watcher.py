@@ -204,7 +204,7 @@ class Watcher:
                 ratings_array(ratings),
                 limits,
                 has_limits,
-                charger and ChargerWatcher(charger, ratings, is_forbidden),
+                ChargerWatcher(charger, ratings, is_forbidden) if charger else None,
                 interval_s,
                 digest.hexdigest()[:16],
             )
