@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 from testkit import battery_trials
 from wattprint.data import Home, discover, load_power
 from wattprint.data.simulator import Battery
-from wattprint.evaluation import fit_disaggregator
 from wattprint.models import Zeros, load_model, save_model
 from wattprint.models.hazards import BatteryTracker, Watch, Watcher
 from wattprint.models.hazards.episodes import FAMILY
@@ -148,8 +147,9 @@ def test_a_battery_that_cannot_be_followed_has_no_tracker(rest, watts):
 
 
 def test_nor_has_a_real_one_that_offsets_the_load(real):
-    meters = load_power(discover(real / "battery/givenergy.csv").power)
-    assert fit_disaggregator(Zeros(), meters).battery_ is None
+    (series,) = load_power(discover(real / "battery/givenergy.csv").power)
+    readings = series.mains, series.appliances["battery"], series.index
+    assert BatteryTracker.learn(*readings, series.interval_s, Ratings()) is None
 
 
 def test_the_benchmark_runs_in_short(real):

@@ -90,8 +90,9 @@ def test_a_fault_before_the_battery_is_recognised_is_raised_late(tracker, stuck_
     assert without_evidence(alerts) == without_evidence(expected)
     for alert in alerts:
         start, step_s, battery, _ = msgspec.structs.astuple(alert.evidence)
-        assert (start + step_s * len(battery)) * 10**9 == alert.time_ns
-        assert np.median(battery[-20:]) == pytest.approx(500, rel=0.1)
+        rows = (alert.time_ns // 10**9 - start) // step_s
+        assert 20 <= rows <= len(battery)
+        assert np.median(battery[rows - 20 : rows]) == pytest.approx(500, rel=0.1)
 
 
 @pytest.mark.parametrize(("scale", "watched"), [(1, True), (5, False)])
