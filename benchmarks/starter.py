@@ -91,7 +91,7 @@ def labels(data):
 
 def worst_uses(home, kind, estimate):
     """Marks from the sub-meter, for the four largest missed uses and false ones."""
-    truth = np.nan_to_num(home.appliances[kind])
+    truth = home.appliances[kind]
     for is_on, watts, other, most in (True, truth, estimate, 0.6), (False, estimate, truth, 0.1):
         active = np.flatnonzero(watts > 40)
         runs = consecutive_runs(home.index[active], 15) if len(active) else ()

@@ -25,6 +25,8 @@ perceptron's ``layers`` and ``levels``."""
 _UNMARKED_ROWS, _LEAST_MARKED_SHARE = 12_000, 0.02
 _MOST_TEMPLATES, _SHORTEST_BLOCK_S, _SAME_ENERGY = 100, 1800, 0.8
 _LEVELS, _WIDTHS, _STEPS = 16, (64, 32), 800
+_CAUTION = 1.5
+"""This is taken off the log odds of adding watts, as a marked stretch holds other loads too."""
 _REMOVED = 1000.0
 """The target that stands for an estimate being taken away. The perceptron's levels are in watts."""
 _BEFORE_S, _AFTER_S, _BASELINE_S = 14_400, 3600, 1800
@@ -89,6 +91,7 @@ def learn(
     positions, widths = network.level_positions(targets, levels), (*_WIDTHS, levels.size)
     with threadpool_limits(1, "blas"):
         layers = network.train(features[chosen], positions, widths, _STEPS, rng)
+    layers[-1][-1, : levels.size // 2] -= _CAUTION * (levels[: len(names)] > 0).ravel()
     running = [name for name, watts in zip(names, added, strict=True) if watts.any()]
     return {"names": names, "added": running, "layers": layers, "levels": levels}
 

@@ -341,9 +341,13 @@ class Starter(ChargerKnowledge, Disaggregator):
         return next((k for k, minutes in enumerate(RATES_MIN) if self._minutes <= minutes), None)
 
     @property
+    def _listed(self) -> dict[str, bool]:
+        return evidence.likely_kinds(self.owned_) | self.inventory.appliances
+
+    @property
     def _ownership(self) -> np.ndarray:
         """For each kind, 1 if the home is taken to have it, -1 if it is said not to, or else 0."""
-        listed = evidence.likely_kinds(self.owned_) | self.inventory.appliances
+        listed = self._listed
         return np.array([2 * listed[kind] - 1 if kind in listed else 0 for kind in KINDS])
 
     def _inventories_with(self, site: Site) -> dict[str, Inventory]:
@@ -355,7 +359,7 @@ class Starter(ChargerKnowledge, Disaggregator):
 
     def _skill(self, kind: str) -> Skill | None:
         """Return the kind's measured skill, or None if the kind is not to be reported."""
-        owned, number = self.inventory.appliances.get(kind), KINDS.index(kind)
+        owned, number = self._listed.get(kind), KINDS.index(kind)
         if self._rate is None or owned is False or kind in self.inventory.loads:
             return None
         if self._search_decides(kind):

@@ -17,8 +17,9 @@ _MAX_PAUSE_S = 600
 _SEVERAL_USES = 3
 _MIN_CONFIDENCE, _MIN_CONFIDENCE_IF_SEVERAL = 0.75, 0.6
 _HABIT_DAYS, _HABIT_SHARE_OF_DAYS = 4, 0.1
-_LIKELY_HEAT_PUMP = 0.25
-"""This is low because real heat pumps are less plain to see than the simulated ones."""
+_LIKELY = {"heat_pump": 0.25, "water_heater": 0.9, "car_charger": 0.9}
+"""The probability from which a home is taken to have a kind. Real heat pumps are less plain to see
+than the simulated ones."""
 
 
 def count_uses(
@@ -67,10 +68,10 @@ def ownership_features(
 def likely_kinds(owned: np.ndarray | None) -> dict[str, bool]:
     """Return the kinds that a home is taken to have without being told, given ``Starter.owned_``.
 
-    One run of a heat pump looks like a heater's, so the network finds it only if it expects it.
+    One run of these looks like any heater's, so the network finds it only if it expects it.
     """
-    is_likely = owned is not None and owned[KINDS.index("heat_pump"), 0] >= _LIKELY_HEAT_PUMP
-    return {"heat_pump": True} if is_likely else {}
+    probabilities = dict(zip(KINDS, () if owned is None else owned[:, 0], strict=False))
+    return {kind: True for kind, least in _LIKELY.items() if probabilities.get(kind, 0) >= least}
 
 
 def is_present(kind: str, uses: float, confidence: float) -> bool:
