@@ -75,14 +75,19 @@ def test_files_may_cut_a_charge_anywhere(site, tmp_path):
     assert read(tmp_path / "b", "alerts")["severity"].to_pylist() == ["critical"]
 
 
-def test_a_measured_battery_is_watched_but_changes_no_estimate(home, folders, site, tmp_path):
+def test_a_measured_battery_is_watched_and_replaces_its_estimate(home, folders, site, tmp_path):
     series = stick_charger(home.power(1), 5)
     for name in ("with", "without"):
         write_power(series, tmp_path / name / "m.csv", appliances=name == "with")
         arguments = "--model", folders["power"], "--site", site, "--out", tmp_path / f"{name}.out"
         wattprint("backfill", tmp_path / name, *arguments)
         assert set(read(arguments[-1], "alerts")["measured"].to_pylist()) == {name == "with"}
-    assert_same_rows(tmp_path / "with.out", tmp_path / "without.out", ["power"])
+    measured, estimated = (
+        read(tmp_path / name, "power").to_pandas().pivot(index="time", columns="appliance")["watts"]
+        for name in ("with.out", "without.out")
+    )
+    assert measured.pop("battery").tolist() == pytest.approx(series.appliances["battery"], abs=0.01)
+    assert measured.drop(columns="other").equals(estimated.drop(columns=["other", "battery"]))
 
 
 def test_a_row_needs_mains_or_the_battery(folders, tmp_path):

@@ -70,6 +70,8 @@ def test_a_building_that_forbids_charging_needs_no_training(tmp_path):
     (alert,) = read(tmp_path / "out", "alerts").to_pylist()
     assert alert["hazard"] == "forbidden_charge"
     assert alert["total_wh"] == pytest.approx(charge.watts.sum() / 60, rel=0.2)
+    wattprint("backfill", tmp_path / "flat.csv", "--out", tmp_path / "out")
+    assert read(tmp_path / "out", "alerts").to_pylist() == [alert]
 
 
 def test_the_rest_of_a_trained_batterys_stuck_charge_is_its_own():

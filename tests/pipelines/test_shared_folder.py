@@ -118,7 +118,12 @@ def test_released_events_are_what_a_backfill_gives_today(released, tmp_path, met
     out = released / "results" / method
     shutil.copytree(out, tmp_path / "before")
     backfill(released / "input/home_waveform.wav", released / "models" / method, out)
-    assert_same_rows(out, tmp_path / "before", ["events"])
+    today, before = read(out, "events"), read(tmp_path / "before", "events")
+    assert set(today["phase"].to_pylist()) == {"1"}
+    labels = ["meter", "time", "change", "appliance"]
+    assert today.select(labels).to_pylist() == before.select(labels).to_pylist()
+    for name in "watts", "confidence":
+        assert today[name].to_pylist() == pytest.approx(before[name].to_pylist(), abs=1e-6)
 
 
 def test_a_released_stream_goes_on(released, broker, tmp_path):

@@ -71,6 +71,12 @@ def test_tables_of_three_phases(tmp_path, header):
     assert np.array_equal([found.voltage, found.current], [THREE.voltage, THREE.current])
 
 
+def test_a_phase_with_no_current_is_refused(tmp_path):
+    (tmp_path / "a.csv").write_text("Va,Vb,Vc,Ia,Ib\n-1,2,3,4,5\n")
+    with pytest.raises(InputError, match="no current for phase 3"):
+        list(read_waveform(discover(tmp_path).recordings[0], ReadOptions(sample_rate=6400)))
+
+
 def test_only_two_legs_may_share_a_voltage(tmp_path):
     (tmp_path / "a.csv").write_text("voltage,current_1,current_2\n-1,2,3\n")
     (tmp_path / "b.csv").write_text("voltage,current_1,current_2,current_3\n-1,2,3,4\n")

@@ -31,8 +31,14 @@ def check_phases(path: str, keys: Sequence[str], columns: list[tuple[int, int]])
     """Raise ``InputError`` unless each current has the voltage that its power is measured with."""
     if not columns:
         raise InputError(f"{path} has no voltage and current columns")
+    named_voltages, named_currents = _by_phase(keys)
+    if named_currents and (lacking := named_voltages.keys() - named_currents.keys()):
+        raise InputError(
+            f"{path} has a voltage but no current for phase {min(lacking)}, so that phase's power "
+            "would be missing; add its current, or remove its voltage if it has no load"
+        )
     voltages = {voltage for voltage, _ in columns}
-    if len(voltages) < len(columns) and (len(columns) > 2 or len(_by_phase(keys)[0]) > 1):
+    if len(voltages) < len(columns) and (len(columns) > 2 or len(named_voltages) > 1):
         raise InputError(
             f"{path} has {len(columns)} currents but not a voltage for each; only the two legs of "
             "a split-phase supply can share one"

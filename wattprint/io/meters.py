@@ -27,8 +27,17 @@ class Meters(MetersFile):
     def with_remembered_limits(self, site: Site) -> Site:
         """Return the site, or if it lists no battery, one with the batteries last listed.
 
-        So a run that leaves out ``--site`` neither stops watching nor withdraws any alert.
+        So a run that leaves out ``--site`` neither stops watching nor withdraws any alert. Where
+        charging is forbidden is remembered likewise, until another site file says otherwise.
         """
+        source = self if site == Site() else site
+        self.charging_allowed = source.charging_allowed
+        self.charging_allowed_at = source.charging_allowed_at
+        site = msgspec.structs.replace(
+            site,
+            charging_allowed=self.charging_allowed,
+            charging_allowed_at=self.charging_allowed_at,
+        )
         if site.rates_batteries:
             return site
         listed = {

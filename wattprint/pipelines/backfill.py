@@ -89,15 +89,15 @@ def backfill(
             sizes = [file.size for files in dataset.by_kind().values() for file in files]
             workers.start(sum(sizes) // _BYTES_PER_WORKER)
         chosen = _choose_models(models, dataset, site)
-        if isinstance(disaggregator := chosen.get("power"), Disaggregator):
-            folder.model = disaggregator
         with folder.prepared() as meters:
+            limits = meters.with_remembered_limits(site)
+            if isinstance(disaggregator := chosen.get("power"), Disaggregator):
+                chosen["power"] = folder.model = disaggregator.at(limits)
             dataset = name_sources(dataset, meters.meters, STORAGE)
             known = {*meters.meters.get("power", {}), *site.meters, *site.inventories}
             power = PowerFiles(dataset, known, folder.out)
             # Workers can reach the results folder, wherever the models were.
             shared = {k: SharedModel.saved(m, f"{folder.staging}/{k}") for k, m in chosen.items()}
-            limits = meters.with_remembered_limits(site)
             graph = partial(
                 _graph, shared, limits, options, folder.out, folder.staging, power.has_circuits
             )

@@ -121,12 +121,15 @@ def plan(
     with ResultsFolder(out).prepared() as meters:
         STORAGE.delete(f"{out}/{STREAM_PARTS}")
         # Waveforms give readings of power too, so that branch always runs.
-        with_power = with_defaults({}, [] if "power" in models else ["power"], site) | dict(models)
+        site, named = (
+            meters.with_remembered_limits(site),
+            {k: (str(k), m) for k, m in models.items()},
+        )
+        with_power = with_defaults(named, ["power"], site)
         shared = {
             kind: SharedModel.saved(model, f"{out}/{STREAM}/models/{kind}")
             for kind, model in sorted(with_power.items())
         }
-        site = meters.with_remembered_limits(site)
         return StreamJob(_transport(broker, None), shared, site, out, options, tuple(models))
 
 

@@ -58,6 +58,9 @@ class MetersFile(msgspec.Struct):
     meters: KnownMeters = {}
     """The file behind each meter that is named after one."""
     batteries: dict[str, BatteryRecord] = {}
+    charging_allowed: bool = True
+    charging_allowed_at: dict[str, bool] = {}
+    """Where charging was allowed, in the last backfill that had a site file."""
     coarse: dict[str, CoarseMeter] = {}
     zones: dict[str, str] = {}
     """The time zone, or else the offset, in which each meter's files were written or read."""

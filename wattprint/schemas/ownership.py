@@ -1,5 +1,6 @@
 """The table ``ownership/``: which things each meter's home probably has."""
 
+import glob
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -29,11 +30,10 @@ class Owned(NamedTuple):
 
 def read_ownership(folder: str, storage: Storage) -> list[Owned]:
     """Return the rows of a folder's table, or none if it has no such table."""
-    try:
-        with storage.open(f"{folder}/{OWNERSHIP_FILE}") as file:
-            return [Owned(**row) for row in pq.read_table(file).to_pylist()]
-    except FileNotFoundError:
+    if not storage.match(glob.escape(path := f"{folder}/{OWNERSHIP_FILE}")):
         return []
+    with storage.open(path) as file:
+        return [Owned(**row) for row in pq.read_table(file).to_pylist()]
 
 
 def write_ownership(rows: Sequence[Owned], folder: str, storage: Storage) -> None:

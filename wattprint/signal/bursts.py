@@ -42,7 +42,7 @@ def burst_pattern(measures: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def _has_many_edges(watts: np.ndarray) -> bool:
     """Whether five large changes come within three of the longest periods, as in any burst."""
     edges = np.flatnonzero(np.abs(np.diff(watts)) > _LEAST_W)
-    return len(edges) > 4 and (edges[4:] - edges[:-4]).min() <= 3 * _LONGEST_PERIOD
+    return len(edges) > 4 and int((edges[4:] - edges[:-4]).min()) <= 3 * _LONGEST_PERIOD
 
 
 @kernel

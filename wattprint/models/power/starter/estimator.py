@@ -2,7 +2,6 @@
 
 import copy
 import math
-import weakref
 from collections.abc import Iterator, Sequence
 from functools import cache, cached_property
 from pathlib import Path
@@ -19,7 +18,7 @@ from wattprint.models.power.starter.corrections import Corrector, Mark
 from wattprint.models.power.starter.evidence import RATES_MIN
 from wattprint.models.power.starter.pulses import Edges, named_load_trust, reach
 from wattprint.models.power.starter.standby import HISTORY_HOURS, standby_power
-from wattprint.models.power.starter.tiles import AHEAD_MIN, BRIDGE_MIN, Tiles
+from wattprint.models.power.starter.tiles import AHEAD_MIN, BRIDGE_MIN, Tiles, shows_steps
 from wattprint.models.saving.folder import read_folder
 from wattprint.models.settings import Interval
 from wattprint.schemas import InputError
@@ -37,8 +36,6 @@ _STANDBY_OPEN_TO_KINDS_W = 200
 _SKILL_FIELDS = 4
 _EMPTY_INVENTORY = Inventory()
 _CACHES = ("_coarser",)
-_DOUBLED: dict[int, network.Weights] = {}
-"""The layers for each array of weights, by its id. All of a fleet's models share one."""
 
 
 class Starter(ChargerKnowledge, Disaggregator):
@@ -314,14 +311,6 @@ class Starter(ChargerKnowledge, Disaggregator):
                 f"{', '.join(self.appliances_)}; most appliances need a reading every minute"
             )
 
-    @property
-    def _layers(self) -> network.Weights:
-        """The weights in double precision, as BLAS rounds differently for each batch size."""
-        if id(self.weights_) not in _DOUBLED:
-            _DOUBLED[id(self.weights_)] = network.unpack(self.weights_.astype(np.float64))
-            weakref.finalize(self.weights_, _DOUBLED.pop, id(self.weights_))
-        return _DOUBLED[id(self.weights_)]
-
     @cached_property
     def _coarser(self) -> dict[int, Self]:
         """The copies that ``at_interval`` has made, by their interval in seconds."""
@@ -390,7 +379,7 @@ class Starter(ChargerKnowledge, Disaggregator):
         standby = standby_power(mains, index, rows, self.interval_s, self._bridge)
         if found := self._from_network(mains, index, rows):
             watts = np.column_stack(list(found.values()))
-            watts *= self._shows_steps(mains, index, rows)[:, None]
+            watts *= shows_steps(mains, index, rows, self._minutes)[:, None]
             free = np.maximum(remaining - np.maximum(standby - _STANDBY_OPEN_TO_KINDS_W, 0), 0)
             watts *= np.minimum(free / np.maximum(watts.sum(axis=1), 1e-9), 1)[:, None]
             parts = dict(zip(found, watts.T, strict=True)) | parts
@@ -406,7 +395,9 @@ class Starter(ChargerKnowledge, Disaggregator):
         if not reported and not self.corrector_:
             return {}
         tiles = Tiles(mains, index, rows, self._minutes)
-        outputs = tiles.outputs(self._layers, np.r_[self.profile_, self._ownership])
+        outputs = tiles.outputs(
+            network.in_double_precision(self.weights_), np.r_[self.profile_, self._ownership]
+        )
         watts = kinds.decide(outputs, self._ownership, self.thresholds_)
         found = {kind: watts[:, KINDS.index(kind)] for kind in reported}
         if self.corrector_:
@@ -416,15 +407,6 @@ class Starter(ChargerKnowledge, Disaggregator):
 
     def _edges(self, mains: np.ndarray, index: np.ndarray) -> Edges:
         return Edges(mains, index, self.interval_s, self._bridge)
-
-    def _shows_steps(self, mains: np.ndarray, index: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        """Mark the rows that have a neighbour and a step in view. Elsewhere the network guesses."""
-        joined = np.r_[False, np.diff(index) == 1, False]
-        steps = np.r_[0, np.cumsum(np.abs(np.diff(mains)) > kinds.RUNNING_W / 2)]
-        ahead = math.ceil(AHEAD_MIN / self._minutes)
-        view = Context(network.BEFORE // self._minutes, ahead, self._bridge)
-        low, high = view.bounds(index, rows)
-        return (joined[rows] | joined[rows + 1]) & (steps[high - 1] > steps[low])
 
 
 @cache

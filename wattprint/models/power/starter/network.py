@@ -6,6 +6,7 @@ input is. The argument ``xp`` is the array module: NumPy for estimates, or torch
 """
 
 import math
+import weakref
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -74,6 +75,7 @@ def shapes() -> dict[str, tuple[int, int]]:
 
 
 SIZE = sum(map(math.prod, shapes().values()))
+_doubled: dict[int, Weights] = {}
 
 
 def unpack(flat: np.ndarray) -> Weights:
@@ -81,6 +83,17 @@ def unpack(flat: np.ndarray) -> Weights:
     ends = np.cumsum([math.prod(shape) for shape in shapes().values()])
     parts = zip(shapes().items(), np.split(flat, ends[:-1]), strict=True)
     return {name: part.reshape(shape) for (name, shape), part in parts}
+
+
+def in_double_precision(flat: np.ndarray) -> Weights:
+    """Return the layers for estimating, since BLAS rounds differently for each size of batch.
+
+    They are kept for as long as ``flat`` is, so all of a fleet's models share one copy.
+    """
+    if id(flat) not in _doubled:
+        _doubled[id(flat)] = unpack(flat.astype(np.float64))
+        weakref.finalize(flat, _doubled.pop, id(flat))
+    return _doubled[id(flat)]
 
 
 def encode(inputs: Array, weights: Weights, xp: Any = np) -> list[Array]:

@@ -6,13 +6,25 @@ import numpy as np
 from scipy.special import expit
 
 from wattprint.models.power.starter import inputs, network
-from wattprint.models.power.starter.kinds import STANDBY_W, USUAL_W, Outputs
+from wattprint.models.power.starter.kinds import RUNNING_W, STANDBY_W, USUAL_W, Outputs
+from wattprint.signal.context import Context
 from wattprint.signal.runs import consecutive_runs, group_rows
 
 BRIDGE_MIN = 60
 AHEAD_MIN = network.AFTER + network.STRIDE - 1
 _TILE_MIN = 1440
 _BATCH_MIN = 2000
+
+
+def shows_steps(
+    mains: np.ndarray, index: np.ndarray, rows: np.ndarray, interval_min: int
+) -> np.ndarray:
+    """Mark the rows that have a neighbour and a step in view. Elsewhere the network guesses."""
+    joined = np.r_[False, np.diff(index) == 1, False]
+    steps = np.r_[0, np.cumsum(np.abs(np.diff(mains)) > RUNNING_W / 2)]
+    before, after = network.BEFORE // interval_min, -(-AHEAD_MIN // interval_min)
+    low, high = Context(before, after, max(BRIDGE_MIN // interval_min, 1)).bounds(index, rows)
+    return (joined[rows] | joined[rows + 1]) & (steps[high - 1] > steps[low])
 
 
 class Tiles:
