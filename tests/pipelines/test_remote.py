@@ -83,6 +83,7 @@ def test_same_rows_through_urls_and_another_runner(home, disaggregator, identifi
         "power",
         "battery",
         "events",
+        "circuits",
         "meters.json",
         "_readings",
         "_checkpoints",
