@@ -201,6 +201,8 @@ class Starter(ChargerKnowledge, Disaggregator):
         """Return the probability that the adapted home has each thing, and its kWh a day."""
         rows = [] if self.owned_ is None else self.owned_.round(3).tolist()
         owned = {name: (row[0], row[1]) for name, row in zip(OWNABLE, rows, strict=False)}
+        marked = self.corrector_["added"] if self.corrector_ else ()
+        owned |= {name: (1.0, owned[name][1]) for name in marked if name in owned}
         return owned | self._charger_ownership()
 
     def use_site(self, site: Site, meters: Sequence[str]) -> None:
