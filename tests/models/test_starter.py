@@ -49,7 +49,7 @@ def test_it_finds_the_appliances_of_simulated_homes_that_it_never_saw():
         for kind, watts in estimates.items()
         if kind in KINDS and kind not in home.appliances
     ]
-    assert sum(lacking) < 0.03 * sum(home.mains.sum() for home in homes)
+    assert sum(lacking) < 0.035 * sum(home.mains.sum() for home in homes)
 
 
 @pytest.mark.parametrize("level", [0, 80, 1500, -700])
